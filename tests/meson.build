@@ -15,6 +15,9 @@ support_dep = declare_dependency(
 unit_tests = []
 system_tests = []
 subdir('fixtures')
+subdir('figures')
+subdir('files')
+subdir('harmless')
 subdir('fuzz')
 subdir('gate')
 subdir('bench')

@@ -10,6 +10,7 @@
 
 #include "profile/recorder.h"
 #include "tracer/arch.h"
+#include "tracer/restart.h"
 #include "tracer/scribe.h"
 #include "tracer/stop.h"
 
@@ -89,18 +90,6 @@ typedef struct {
     Module *module;
     Remap remap;
 } Call;
-
-/* A wait that we made start again; see signals.c. */
-typedef struct {
-    bool active;
-    uint64_t number, deadline_us;
-} Restart;
-
-/* A write that we are finishing; see transfer.h. */
-typedef struct {
-    Cpu original;
-    uint64_t done, part_bytes; /* the second is 0 when there is none */
-} Transfer;
 
 typedef struct {
     int tid;
