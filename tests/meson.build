@@ -10,30 +10,22 @@ support_dep = declare_dependency(
   compile_args: test_args,
   dependencies: [criterion, profile_dep, jansson])
 
-# Each folder adds its Criterion programs: [name, sources, dependencies]. Unit tests start no
-# traced program, and also run under ASan and UBSan.
-unit_tests = []
-system_tests = []
 subdir('fixtures')
-subdir('figures')
-subdir('files')
-subdir('harmless')
-subdir('fuzz')
-subdir('gate')
-subdir('bench')
-subdir('heap')
-subdir('html')
-subdir('install')
-subdir('output')
-subdir('profile')
-subdir('symbols')
-subdir('touch')
-subdir('tracer')
 
-foreach suite, programs : {'unit': unit_tests, 'system': system_tests}
-  foreach program : programs
-    test(program[0],
-      executable('test-' + program[0], program[1], dependencies: [support_dep, program[2]]),
-      suite: suite, args: ['--timeout=120', '--verbose'], timeout: 400, is_parallel: false, depends: pagetrace)
+# Each folder adds its Criterion programs: [name, sources, dependencies]. Unit tests start no
+# traced program. A program is in two of Meson's suites: its folder's, and 'unit' or 'system'.
+foreach folder : ['figures', 'files', 'harmless', 'fuzz', 'gate', 'bench', 'heap', 'html', 'install',
+                  'output', 'profile', 'symbols', 'touch', 'tracer']
+  unit_tests = []
+  system_tests = []
+  subdir(folder)
+  foreach kind, programs : {'unit': unit_tests, 'system': system_tests}
+    foreach program : programs
+      results = meson.current_build_dir() / program[0] + '.tap' # for scripts/check-skips
+      test(program[0],
+        executable('test-' + program[0], program[1], dependencies: [support_dep, program[2]]),
+        suite: [kind, folder], args: ['--timeout=120', '--verbose', '--tap=' + results],
+        timeout: 400, is_parallel: false, depends: pagetrace)
+    endforeach
   endforeach
 endforeach
