@@ -36,9 +36,9 @@ static Dwarf_CFI *debug_frame(Cfi *cfi)
 {
     static const char *const sections[] = {".debug_frame", NULL};
     const ElfFile *file = module_file_with(cfi->module, sections[0]);
-    if (file && !cfi->debug_frame.buffers)
-        dwarf_view_init(&cfi->debug_frame, file, sections);
-    return dwarf_getcfi(cfi->debug_frame.dwarf);
+    if (file && !cfi->debug_frame.dwarf && !cfi->debug_frame.trouble)
+        dwarf_view_init(&cfi->debug_frame, file, sections, NULL);
+    return cfi->debug_frame.dwarf ? dwarf_getcfi(cfi->debug_frame.dwarf) : NULL;
 }
 
 /* libdw gives every rule as an expression. `load` comes in true if it yields where a value is
@@ -120,14 +120,60 @@ static RuleKind translate(const Arch *arch, Dwarf_Frame *frame, FrameRule *rule)
     return is_signal ? RULE_SIGNAL : RULE_TABLE;
 }
 
-bool cfi_find_rule(Cfi *cfi, const Arch *arch, uint64_t offset, FrameRule *rule)
+/* To be freed; or NULL. */
+static Dwarf_Frame *find_frame(Cfi *cfi, uint64_t offset)
 {
     Dwarf_Frame *frame;
-    if (dwarf_cfi_addrframe(cfi->eh_frame, offset, &frame) &&
-        dwarf_cfi_addrframe(debug_frame(cfi), offset, &frame))
+    if (cfi->eh_frame && !dwarf_cfi_addrframe(cfi->eh_frame, offset, &frame))
+        return frame;
+    Dwarf_CFI *other = debug_frame(cfi);
+    return other && !dwarf_cfi_addrframe(other, offset, &frame) ? frame : NULL;
+}
+
+bool cfi_find_rule(Cfi *cfi, const Arch *arch, uint64_t offset, FrameRule *rule)
+{
+    g_autofree Dwarf_Frame *frame = find_frame(cfi, offset);
+    if (!frame)
         return false;
     *rule = (FrameRule){0};
     rule->kind = translate(arch, frame, rule);
-    free(frame);
     return rule->kind != RULE_UNKNOWN;
+}
+
+/* Leaves *value alone unless the column has a rule that can be followed. */
+static bool evaluate_column(Dwarf_Frame *frame, int number, const ExpressionFrame *callee,
+                            uint64_t *value)
+{
+    Dwarf_Op storage[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, storage, &ops, &count))
+        return false;
+    if (count)
+        return expression_fetch(callee, ops, count, value);
+    if (ops || (unsigned)number >= callee->arch->register_count)
+        return false;
+    *value = callee->registers[number];
+    return true;
+}
+
+bool cfi_evaluate(Cfi *cfi, uint64_t offset, ExpressionFrame *callee,
+                  uint64_t caller[REGISTER_COUNT], bool *is_signal)
+{
+    g_autofree Dwarf_Frame *frame = find_frame(cfi, offset);
+    Dwarf_Op *ops;
+    size_t count;
+    if (!frame || dwarf_frame_cfa(frame, &ops, &count) ||
+        !expression_value(callee, ops, count, &callee->registers[REGISTER_CFA]))
+        return false;
+    for (unsigned number = 0; number < callee->arch->register_count; number++) {
+        caller[number] = callee->registers[number];
+        evaluate_column(frame, number, callee, &caller[number]);
+    }
+    /* The stack pointer is the CFA, unless its column has a rule. */
+    unsigned sp = callee->arch->sp;
+    if (caller[sp] == callee->registers[sp])
+        caller[sp] = callee->registers[REGISTER_CFA];
+    int return_column = dwarf_frame_info(frame, NULL, NULL, is_signal);
+    return return_column >= 0 &&
+           evaluate_column(frame, return_column, callee, &caller[REGISTER_PC]);
 }

@@ -3,6 +3,7 @@
 
 #include "symbols/arch.h"
 #include "symbols/dwarf_view.h"
+#include "symbols/expression.h"
 #include "symbols/module.h"
 
 typedef struct {
@@ -15,3 +16,6 @@ typedef struct {
 void cfi_init(Cfi *cfi, const Module *module);
 void cfi_deinit(Cfi *cfi);
 bool cfi_find_rule(Cfi *cfi, const Arch *arch, uint64_t offset, FrameRule *rule);
+/* Steps out of a frame whose rule is RULE_EXPRESSION. Fills in the callee's CFA on the way. */
+bool cfi_evaluate(Cfi *cfi, uint64_t offset, ExpressionFrame *callee,
+                  uint64_t caller[REGISTER_COUNT], bool *is_signal);

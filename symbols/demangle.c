@@ -1,9 +1,14 @@
 #include "symbols/demangle.h"
 
 #include <glib.h>
-#include <libiberty/demangle.h>
 #include <setjmp.h>
 #include <stdbool.h>
+
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* Red Hat's family */
+#endif
 
 /* libiberty's own limit refuses C++ symbols over 1,024 bytes, which templates often pass. Its use
  * of the stack grows with the symbol's length. */

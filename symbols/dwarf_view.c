@@ -6,26 +6,55 @@
 #ifndef ELFCOMPRESS_ZSTD
 #define ELFCOMPRESS_ZSTD 2
 #endif
+#define NOT_COMPRESSED 0
+
+#define SECTIONS_MAX 12
+#define NAMES_MAX_BYTES 256
 
 typedef struct {
-    unsigned method; /* ELFCOMPRESS_* */
+    const char *name;
+    unsigned method; /* ELFCOMPRESS_*, or NOT_COMPRESSED */
     uint64_t inflated_size;
     Bytes stream;
-} Compressed;
+} Contents;
 
-static Compressed parse_compressed(const ElfFile *file, const Section *section)
+/* The start of an image that is built here. The sections' contents follow. */
+typedef struct {
+    union {
+        Elf32_Ehdr narrow;
+        Elf64_Ehdr wide;
+    } file;
+    union {
+        Elf32_Shdr narrow[SECTIONS_MAX];
+        Elf64_Shdr wide[SECTIONS_MAX];
+    } sections;
+    char names[NAMES_MAX_BYTES];
+} Headers;
+
+enum { NAMES_SECTION = 1, FIRST_DEBUG_SECTION };
+
+static bool is_compressed(const Section *section)
 {
-    Bytes bytes = section->bytes;
-    if (!section->compressed) /* .zdebug: "ZLIB", then a big-endian size */
-        return (Compressed){ELFCOMPRESS_ZLIB, GUINT64_FROM_BE(bytes_integer(bytes, 4, 8)),
-                            bytes_from(bytes, 12)};
-    size_t word = file->is_64_bit ? 8 : 4; /* Elf_Chdr is three words: method, size, alignment */
-    return (Compressed){bytes_integer(bytes, 0, 4), bytes_integer(bytes, word, word),
-                        bytes_from(bytes, 3 * word)};
+    return section->compressed || g_str_has_prefix(section->name, ".zdebug");
 }
 
-static bool inflate_into(void *buffer, Compressed in)
+static Contents find_contents(const ElfFile *file, const Section *section, const char *name)
 {
+    Bytes bytes = section->bytes;
+    if (!is_compressed(section))
+        return (Contents){name, NOT_COMPRESSED, bytes.size, bytes};
+    if (!section->compressed) /* .zdebug: "ZLIB", then a big-endian size */
+        return (Contents){name, ELFCOMPRESS_ZLIB, GUINT64_FROM_BE(bytes_integer(bytes, 4, 8)),
+                          bytes_from(bytes, 12)};
+    size_t word = file->is_64_bit ? 8 : 4; /* Elf_Chdr is three words: method, size, alignment */
+    return (Contents){name, bytes_integer(bytes, 0, 4), bytes_integer(bytes, word, word),
+                      bytes_from(bytes, 3 * word)};
+}
+
+static bool inflate_into(void *buffer, Contents in)
+{
+    if (in.method == NOT_COMPRESSED)
+        return in.stream.size == in.inflated_size && memcpy(buffer, in.stream.data, in.stream.size);
     if (in.method == ELFCOMPRESS_ZSTD)
         return ZSTD_decompress(buffer, in.inflated_size, in.stream.data, in.stream.size) ==
                in.inflated_size;
@@ -37,74 +66,118 @@ static bool inflate_into(void *buffer, Compressed in)
     return done;
 }
 
-static Bytes section_contents(DwarfView *view, const ElfFile *file, const Section *section)
+/* An older libdw would read past the end of such a section. */
+static bool is_unterminated(const char *name, Bytes bytes)
 {
-    if (!section->compressed && !g_str_has_prefix(section->name, ".zdebug"))
-        return section->bytes;
+    return g_str_has_suffix(name, "_str") && bytes.size && bytes.data[bytes.size - 1];
+}
+
+#define FILE_HEADER(bits, file, count)                                                             \
+    (Elf##bits##_Ehdr)                                                                             \
+    {                                                                                              \
+        .e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##bits, ELFDATA2LSB, EV_CURRENT},  \
+        .e_type = ET_DYN, .e_machine = (file)->machine, .e_version = EV_CURRENT,                   \
+        .e_shoff = offsetof(Headers, sections), .e_ehsize = sizeof(Elf##bits##_Ehdr),              \
+        .e_shentsize = sizeof(Elf##bits##_Shdr), .e_shnum = (count), .e_shstrndx = NAMES_SECTION,  \
+    }
+
+static void write_file_header(Headers *headers, const ElfFile *file, unsigned section_count)
+{
+    if (file->is_64_bit)
+        headers->file.wide = FILE_HEADER(64, file, section_count);
+    else
+        headers->file.narrow = FILE_HEADER(32, file, section_count);
+}
+
+static void write_section_header(Headers *headers, const ElfFile *file, unsigned index,
+                                 const char *name, Bytes bytes)
+{
+    Elf64_Shdr wide = {.sh_name = name - headers->names,
+                       .sh_type = index == NAMES_SECTION ? SHT_STRTAB : SHT_PROGBITS,
+                       .sh_offset = bytes.data - (const uint8_t *)headers,
+                       .sh_size = bytes.size};
+    if (file->is_64_bit)
+        headers->sections.wide[index] = wide;
+    else
+        headers->sections.narrow[index] = (Elf32_Shdr){.sh_name = wide.sh_name,
+                                                       .sh_type = wide.sh_type,
+                                                       .sh_offset = wide.sh_offset,
+                                                       .sh_size = wide.sh_size};
+}
+
+static void fill_image(DwarfView *view, const ElfFile *file, const Contents *chosen)
+{
+    Headers *headers = memset(view->image, 0, sizeof *headers);
+    char *name = headers->names + 1;
+    uint8_t *end = (uint8_t *)(headers + 1);
+    unsigned count = FIRST_DEBUG_SECTION;
+    for (; chosen->name; chosen++) {
+        Bytes bytes = {end, chosen->inflated_size};
+        if (!inflate_into(end, *chosen) || is_unterminated(chosen->name, bytes)) {
+            view->trouble = "a debug section is damaged, or compressed in an unknown way";
+            continue;
+        }
+        write_section_header(headers, file, count++, name, bytes);
+        name = stpcpy(name, chosen->name) + 1;
+        end += bytes.size;
+    }
+    write_section_header(headers, file, NAMES_SECTION, headers->names,
+                         (Bytes){(uint8_t *)headers->names, sizeof headers->names});
+    write_file_header(headers, file, count);
+}
+
+static Elf *build_image(DwarfView *view, const ElfFile *file, const char *const *names)
+{
+    g_assert(FIRST_DEBUG_SECTION + g_strv_length((char **)names) <= SECTIONS_MAX);
     enum { RATIO_MAX = 1032 }; /* deflate's limit: more means a damaged size */
-    Compressed in = parse_compressed(file, section);
-    if (in.inflated_size / RATIO_MAX > in.stream.size)
-        return (Bytes){0};
-    void *buffer = g_try_malloc(in.inflated_size);
-    g_ptr_array_add(view->buffers, buffer);
-    return buffer && inflate_into(buffer, in) ? (Bytes){buffer, in.inflated_size} : (Bytes){0};
-}
-
-static bool add_section(Elf *elf, size_t name, unsigned type, Bytes contents)
-{
-    Elf_Scn *section = elf_newscn(elf);
-    Elf_Data *data = elf_newdata(section);
-    if (!data)
-        return false;
-    data->d_buf = (void *)contents.data;
-    data->d_size = contents.size;
-    GElf_Shdr header = {.sh_name = name, .sh_type = type, .sh_size = contents.size};
-    return gelf_update_shdr(section, &header);
-}
-
-static bool add_sections(DwarfView *view, const ElfFile *file, const char *const *names)
-{
-    g_autoptr(GString) table = g_string_new_len("", 1);
+    Contents chosen[SECTIONS_MAX] = {0}, *next = chosen;
+    size_t size = sizeof(Headers);
     for (; *names; names++) {
         const Section *section = elf_file_section(file, *names);
-        Bytes contents = section ? section_contents(view, file, section) : (Bytes){0};
-        bool unterminated =
-            g_str_has_suffix(*names, "_str") && contents.size && contents.data[contents.size - 1];
-        if (!contents.size || unterminated)
+        if (!section)
             continue;
-        if (!add_section(view->chosen, table->len, SHT_PROGBITS, contents))
-            return false;
-        g_string_append_len(table, *names, strlen(*names) + 1);
+        Contents contents = find_contents(file, section, *names);
+        if (!contents.stream.size || contents.inflated_size / RATIO_MAX > contents.stream.size) {
+            view->trouble = "a debug section has an impossible size";
+            continue;
+        }
+        *next++ = contents;
+        size += contents.inflated_size;
     }
-    void *copy = g_memdup2(table->str, table->len);
-    g_ptr_array_add(view->buffers, copy);
-    return add_section(view->chosen, 0, SHT_STRTAB, (Bytes){copy, table->len});
+    view->image = g_try_malloc(size);
+    if (!view->image) {
+        view->trouble = "there is not enough memory for the debug sections";
+        return NULL;
+    }
+    fill_image(view, file, chosen);
+    return elf_memory(view->image, size);
 }
 
-void dwarf_view_init(DwarfView *view, const ElfFile *file, const char *const *names)
+static bool suits_libdw(const ElfFile *file, bool has_shared)
 {
-    *view = (DwarfView){
-        .original = elf_file_new_handle(file),
-        .buffers = g_ptr_array_new_with_free_func(g_free),
-    };
-    GElf_Ehdr header;
-    if (!gelf_getehdr(view->original, &header))
-        return;
-    view->chosen = elf_clone(view->original, ELF_C_EMPTY);
-    size_t count;
-    if (!gelf_newehdr(view->chosen, header.e_ident[EI_CLASS]) || !add_sections(view, file, names) ||
-        elf_getshdrnum(view->chosen, &count))
-        return;
-    header.e_shnum = count;
-    header.e_shstrndx = count - 1;
-    if (gelf_update_ehdr(view->chosen, &header))
-        view->dwarf = dwarf_begin_elf(view->chosen, DWARF_C_READ, NULL);
+    for (unsigned i = 0; i < file->sections->len; i++) {
+        const Section *section = &g_array_index(file->sections, Section, i);
+        if (is_compressed(section) || is_unterminated(section->name, section->bytes))
+            return false;
+    }
+    return has_shared || !elf_file_section(file, ".gnu_debugaltlink");
+}
+
+void dwarf_view_init(DwarfView *view, const ElfFile *file, const char *const *names, Dwarf *shared)
+{
+    *view = (DwarfView){0};
+    view->elf =
+        suits_libdw(file, shared) ? elf_file_new_handle(file) : build_image(view, file, names);
+    view->dwarf = view->elf ? dwarf_begin_elf(view->elf, DWARF_C_READ, NULL) : NULL;
+    if (!view->dwarf && !view->trouble)
+        view->trouble = "libdw refuses the debug sections";
+    if (view->dwarf && shared)
+        dwarf_setalt(view->dwarf, shared);
 }
 
 void dwarf_view_deinit(DwarfView *view)
 {
     dwarf_end(view->dwarf);
-    elf_end(view->chosen);
-    elf_end(view->original);
-    g_clear_pointer(&view->buffers, g_ptr_array_unref);
+    elf_end(view->elf);
+    g_free(view->image);
 }

@@ -95,3 +95,10 @@ const FrameRule *frame_rules_find(Module *module, const Arch *arch, uint64_t off
     g_hash_table_insert(module->rules->known, key, known);
     return known;
 }
+
+bool frame_rules_evaluate(CodeAddress code, ExpressionFrame *callee,
+                          uint64_t caller[REGISTER_COUNT], bool *is_signal)
+{
+    return module_intact(code.module) &&
+           cfi_evaluate(&code.module->rules->cfi, code.offset, callee, caller, is_signal);
+}

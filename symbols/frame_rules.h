@@ -2,13 +2,16 @@
  * module, at any address, so nothing is set up per process or flushed when code is unmapped. */
 #pragma once
 
-#include "symbols/arch.h"
+#include "symbols/expression.h"
 
 typedef struct FrameRules FrameRules;
 
 /* `after_call` says that `offset` is a return address. Never NULL; lives as long as the module. */
 const FrameRule *frame_rules_find(Module *module, const Arch *arch, uint64_t offset,
                                   bool after_call);
+/* As cfi_evaluate, where frame_rules_find has given RULE_EXPRESSION. */
+bool frame_rules_evaluate(CodeAddress code, ExpressionFrame *callee,
+                          uint64_t caller[REGISTER_COUNT], bool *is_signal);
 void frame_rules_destroy(FrameRules *rules);
 
 /* The CODE_BEFORE_BYTES that end at `offset`, or as many as the module has. */

@@ -10,6 +10,7 @@ symbols_sources = files(
   'die_name.c',
   'dwarf_view.c',
   'elf_file.c',
+  'expression.c',
   'file_image.c',
   'frame_rules.c',
   'go_table.c',
@@ -17,7 +18,6 @@ symbols_sources = files(
   'namer.c',
   'perf_map.c',
   'range_index.c',
-  'remote_step.c',
   'source_index.c',
   'stack_reader.c',
   'symbol_index.c',
@@ -30,12 +30,12 @@ symbols_libraries = [
   dependency('libdw'),
   dependency('libelf'),
   dependency('liblzma'),
-  dependency('libunwind-generic'),
   dependency('libzstd'),
   cc.find_library('iberty'),
 ]
+# This folder stays off the include path, where its demangle.h would hide libiberty's.
 symbols_dep = declare_dependency(
-  link_with: static_library('symbols', symbols_sources,
+  link_with: static_library('symbols', symbols_sources, implicit_include_directories: false,
     include_directories: root, c_args: strict, dependencies: symbols_libraries),
   include_directories: root,
   dependencies: symbols_libraries)

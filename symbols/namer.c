@@ -13,12 +13,12 @@ typedef struct {
     GoTable go;
     SymbolIndex *symbols;
     SourceIndex *sources;
+    GHashTable *demangled; /* a symbol's string in its file -> ours */
+    GStringChunk *strings;
 } ModuleNames;
 
 struct Namer {
-    GHashTable *modules;   /* Module * -> ModuleNames * */
-    GHashTable *demangled; /* a symbol's string in its file -> ours */
-    GStringChunk *strings;
+    GHashTable *modules; /* Module * -> ModuleNames * */
 };
 
 static void module_names_destroy(void *pointer)
@@ -27,6 +27,8 @@ static void module_names_destroy(void *pointer)
     g_clear_pointer(&names->perf_map, perf_map_destroy);
     g_clear_pointer(&names->symbols, symbol_index_destroy);
     g_clear_pointer(&names->sources, source_index_destroy);
+    g_hash_table_unref(names->demangled);
+    g_string_chunk_free(names->strings);
     g_free(names);
 }
 
@@ -34,16 +36,12 @@ Namer *namer_create(void)
 {
     Namer *namer = g_new(Namer, 1);
     namer->modules = g_hash_table_new_full(NULL, NULL, NULL, module_names_destroy);
-    namer->demangled = g_hash_table_new(NULL, NULL);
-    namer->strings = g_string_chunk_new(16384);
     return namer;
 }
 
 void namer_destroy(Namer *namer)
 {
     g_hash_table_unref(namer->modules);
-    g_hash_table_unref(namer->demangled);
-    g_string_chunk_free(namer->strings);
     g_free(namer);
 }
 
@@ -53,6 +51,8 @@ static ModuleNames *names_of(Namer *namer, Module *module)
     if (names)
         return names;
     names = g_new0(ModuleNames, 1);
+    names->demangled = g_hash_table_new(NULL, NULL);
+    names->strings = g_string_chunk_new(1024);
     if (module->perf_map_path)
         names->perf_map = perf_map_create(module->perf_map_path, module->owner_uid);
     if (module->file)
@@ -61,19 +61,19 @@ static ModuleNames *names_of(Namer *namer, Module *module)
     return names;
 }
 
-static const char *keep(Namer *namer, const char *text)
+static const char *keep(ModuleNames *names, const char *text)
 {
-    return text && *text ? g_string_chunk_insert_const(namer->strings, text) : NULL;
+    return text && *text ? g_string_chunk_insert_const(names->strings, text) : NULL;
 }
 
-static const char *keep_demangled(Namer *namer, const char *symbol)
+static const char *keep_demangled(ModuleNames *names, const char *symbol)
 {
-    const char *name = g_hash_table_lookup(namer->demangled, symbol);
+    const char *name = g_hash_table_lookup(names->demangled, symbol);
     if (name || !symbol)
         return name;
     g_autofree char *demangled = demangle(symbol);
-    name = keep(namer, demangled);
-    g_hash_table_insert(namer->demangled, (void *)symbol, (void *)name);
+    name = keep(names, demangled);
+    g_hash_table_insert(names->demangled, (void *)symbol, (void *)name);
     return name;
 }
 
@@ -81,15 +81,15 @@ static const char *find_function(Namer *namer, CodeAddress address)
 {
     ModuleNames *names = names_of(namer, address.module);
     if (names->perf_map)
-        return keep(namer, perf_map_find(names->perf_map, address.offset));
+        return keep(names, perf_map_find(names->perf_map, address.offset));
     if (!address.module->file)
         return NULL;
     const char *go_name = go_table_function(&names->go, address.offset);
     if (go_name)
-        return keep(namer, go_name);
+        return keep(names, go_name);
     if (!names->symbols)
         names->symbols = symbol_index_create(address.module);
-    return keep_demangled(namer, symbol_index_find(names->symbols, address.offset));
+    return keep_demangled(names, symbol_index_find(names->symbols, address.offset));
 }
 
 static unsigned find_source(Namer *namer, CodeAddress address, SourceFrame *frames)
@@ -99,11 +99,11 @@ static unsigned find_source(Namer *namer, CodeAddress address, SourceFrame *fram
         return 1;
     ModuleNames *names = names_of(namer, address.module);
     if (!names->sources)
-        names->sources = source_index_create(address.module, namer->strings);
+        names->sources = source_index_create(address.module, names->strings);
     unsigned count = source_index_find(names->sources, address.offset, frames[0].function, frames);
     if (count)
         return count;
-    frames[0].file = keep(namer, go_table_source(&names->go, address.offset, &frames[0].line));
+    frames[0].file = keep(names, go_table_source(&names->go, address.offset, &frames[0].line));
     return 1;
 }
 
@@ -122,6 +122,17 @@ unsigned namer_source(Namer *namer, CodeAddress address, SourceFrame frames[INLI
         return count;
     frames[0] = (SourceFrame){0};
     return 1;
+}
+
+const char *namer_trouble(Namer *namer, Module *module)
+{
+    const ModuleNames *names = g_hash_table_lookup(namer->modules, module);
+    return names && names->sources ? source_index_trouble(names->sources) : NULL;
+}
+
+void namer_forget(Namer *namer, Module *module)
+{
+    g_hash_table_remove(namer->modules, module);
 }
 
 void namer_refresh(Namer *namer)

@@ -8,7 +8,7 @@
 
 typedef struct Namer Namer;
 
-/* Strings live as long as the namer. */
+/* Strings live until their module is forgotten or the namer is destroyed. */
 typedef struct {
     const char *function; /* demangled; NULL when no symbol covers the address */
     const char *file;     /* NULL when unknown */
@@ -25,5 +25,10 @@ void namer_destroy(Namer *namer);
 const char *namer_function(Namer *namer, CodeAddress address);
 /* Fills at least one frame, innermost first: each but the last is inlined into the next. */
 unsigned namer_source(Namer *namer, CodeAddress address, SourceFrame frames[INLINE_DEPTH_MAX]);
+/* Why debug information that the module has could not be read, as far as namer_source has needed
+ * it: a constant clause, such as "a debug section has an impossible size". Else NULL. */
+const char *namer_trouble(Namer *namer, Module *module);
+/* Frees all that is kept for the module, its strings included. Comes before its files are closed. */
+void namer_forget(Namer *namer, Module *module);
 /* Takes in what was added to perf maps since they were last read. */
 void namer_refresh(Namer *namer);

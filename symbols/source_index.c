@@ -7,6 +7,8 @@
 
 #include <dwarf.h>
 
+#define UNREADABLE(part) part " is damaged, or in a form that this libdw does not know"
+
 /* Ranges have the address of an entry as their value, as dwarf_die_addr_die() takes it. */
 struct SourceIndex {
     DwarfView main, shared;
@@ -15,7 +17,13 @@ struct SourceIndex {
     GHashTable *names;      /* entry -> name */
     GHashTable *full_paths; /* libdw's string -> ours */
     GStringChunk *strings;
+    const char *trouble;
 };
+
+static void note_trouble(SourceIndex *index, const char *trouble)
+{
+    index->trouble = index->trouble ?: trouble;
+}
 
 SourceIndex *source_index_create(const Module *module, GStringChunk *strings)
 {
@@ -31,13 +39,20 @@ SourceIndex *source_index_create(const Module *module, GStringChunk *strings)
     index->full_paths = g_hash_table_new(NULL, NULL);
 
     const ElfFile *file = module_file_with(module, ".debug_info");
-    if (file)
-        dwarf_view_init(&index->main, file, sections);
-    if (index->main.dwarf && module->shared_debug_file) {
-        dwarf_view_init(&index->shared, module->shared_debug_file, sections);
-        dwarf_setalt(index->main.dwarf, index->shared.dwarf);
-    }
+    if (!file)
+        return index;
+    if (module->shared_debug_file)
+        dwarf_view_init(&index->shared, module->shared_debug_file, sections, NULL);
+    dwarf_view_init(&index->main, file, sections, index->shared.dwarf);
+    index->trouble = index->main.trouble ?: index->shared.trouble;
+    if (!module->shared_debug_file && elf_file_section(file, ".gnu_debugaltlink"))
+        note_trouble(index, "the debug file that .gnu_debugaltlink names is missing");
     return index;
+}
+
+const char *source_index_trouble(const SourceIndex *index)
+{
+    return index->trouble;
 }
 
 void source_index_destroy(SourceIndex *index)
@@ -79,7 +94,25 @@ static bool find_listed_unit(Dwarf *dwarf, uint64_t offset, Dwarf_Die *unit)
     Dwarf_Off entry;
     return !dwarf_getaranges(dwarf, &ranges, &count) &&
            !dwarf_getarangeinfo(dwarf_getarange_addr(ranges, offset), &start, NULL, &entry) &&
-           !was_discarded(start) && dwarf_offdie(dwarf, entry, unit);
+           !was_discarded(start) && dwarf_offdie(dwarf, entry, unit) &&
+           dwarf_tag(unit) != DW_TAG_invalid;
+}
+
+static void list_units(SourceIndex *index)
+{
+    index->units = range_index_create();
+    Dwarf_CU *at = NULL;
+    Dwarf_Die unit;
+    int result;
+    while (!(result = dwarf_get_units(index->main.dwarf, at, &at, NULL, NULL, &unit, NULL))) {
+        if (unit.addr && dwarf_tag(&unit) != DW_TAG_invalid)
+            add_ranges(index->units, &unit);
+        else
+            note_trouble(index, UNREADABLE("a compilation unit"));
+    }
+    if (result < 0 || !at)
+        note_trouble(index, UNREADABLE("a compilation unit"));
+    range_index_sort(index->units);
 }
 
 /* clang writes no .debug_aranges, and a program may mix its units with others. */
@@ -87,14 +120,8 @@ static bool find_unit(SourceIndex *index, uint64_t offset, Dwarf_Die *unit)
 {
     if (find_listed_unit(index->main.dwarf, offset, unit))
         return true;
-    if (!index->units) {
-        index->units = range_index_create();
-        for (Dwarf_CU *at = NULL;
-             !dwarf_get_units(index->main.dwarf, at, &at, NULL, NULL, unit, NULL);)
-            if (unit->addr)
-                add_ranges(index->units, unit);
-        range_index_sort(index->units);
-    }
+    if (!index->units)
+        list_units(index);
     return find_entry(index, index->units, offset, unit);
 }
 
@@ -176,6 +203,10 @@ static const char *full_path(SourceIndex *index, Dwarf_Die *unit, const char *pa
 
 static SourceFrame place_of_code(SourceIndex *index, Dwarf_Die *unit, uint64_t offset)
 {
+    Dwarf_Lines *rows;
+    size_t count;
+    if (dwarf_getsrclines(unit, &rows, &count) && dwarf_hasattr(unit, DW_AT_stmt_list))
+        note_trouble(index, UNREADABLE("a line table"));
     Dwarf_Line *row = dwarf_getsrc_die(unit, offset);
     int line;
     if (!row || dwarf_lineno(row, &line))

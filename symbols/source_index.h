@@ -11,6 +11,8 @@ typedef struct SourceIndex SourceIndex;
 /* Its results are kept in `strings`. */
 SourceIndex *source_index_create(const Module *module, GStringChunk *strings);
 void source_index_destroy(SourceIndex *index);
+/* As namer_trouble. */
+const char *source_index_trouble(const SourceIndex *index);
 /* As namer_source, but returns 0 for an address that no unit covers. The outermost frame is named
  * `function`, unless that is NULL. */
 unsigned source_index_find(SourceIndex *index, uint64_t offset, const char *function,

@@ -2,7 +2,6 @@
  * is tried in turn, and a guess stands only if it arrives at something like a return address. */
 #include "symbols/frame_rules.h"
 #include "symbols/module_private.h"
-#include "symbols/remote_step.h"
 
 #define LOWEST_CODE_ADDRESS 4096
 #define FRAME_MAX_BYTES (1 << 20) /* for a frame that only a frame pointer vouches for */
@@ -210,13 +209,18 @@ static Step guess(Walk *walk, CodeAddress code, const FrameRule *rule, Frame *fr
 
 static bool evaluate_expressions(Walk *walk, CodeAddress code, const Frame *frame, Frame *caller)
 {
-    *caller = *frame;
-    uint64_t *pc = &caller->registers[REGISTER_PC];
-    *pc -= frame->after_call;
-    caller->after_call = true;
-    if (!remote_step(code.module, *pc - code.offset, walk->arch, &walk->stack, caller->registers))
+    ExpressionFrame callee = {
+        .arch = walk->arch,
+        .memory = &walk->stack,
+        .bias = frame->registers[REGISTER_PC] - frame->after_call - code.offset,
+    };
+    memcpy(callee.registers, frame->registers, sizeof callee.registers);
+    *caller = (Frame){0};
+    bool is_signal;
+    if (!frame_rules_evaluate(code, &callee, caller->registers, &is_signal))
         return false;
-    *pc &= walk->arch->address_mask;
+    caller->after_call = !is_signal;
+    caller->registers[REGISTER_PC] &= walk->arch->address_mask;
     return true;
 }
 

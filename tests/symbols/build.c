@@ -19,3 +19,10 @@ unsigned line_labelled(const char *fixture_name, const char *label)
 {
     return strtoul(shell("grep -n 'line: %s' \"$F/%s\"", label, fixture_name), NULL, 10);
 }
+
+void overwrite_section(const char *section, unsigned offset, const char *bytes)
+{
+    shell("at=$(objdump -h p | awk '$2 == \"%s\" { print $6 }');"
+          "printf '%s' | dd of=p bs=1 conv=notrunc seek=$((0x$at + %u))",
+          section, bytes, offset);
+}

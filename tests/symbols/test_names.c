@@ -42,8 +42,54 @@ Test(names, every_form_of_debug_information_gives_lines)
     uint64_t outer = symbol_address("whole", "outer");
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
         shell("rm -f p; %s", recipes[i]);
-        cr_assert(knows_inlined_call(open_module("p"), outer), "after %s", recipes[i]);
+        Module *module = open_module("p");
+        cr_assert(knows_inlined_call(module, outer), "after %s", recipes[i]);
+        cr_assert_null(namer_trouble(namer, module), "after %s", recipes[i]);
     }
+}
+
+static const char *trouble_at(uint64_t offset)
+{
+    Module *module = open_module("p");
+    SourceFrame frames[INLINE_DEPTH_MAX];
+    unsigned count = namer_source(namer, (CodeAddress){module, offset}, frames);
+    cr_assert_str_eq(frames[count - 1].function, "outer");
+    return namer_trouble(namer, module) ?: "(none)";
+}
+
+Test(names, debug_information_that_cannot_be_read_is_reported)
+{
+    static const struct {
+        const char *option, *section;
+        unsigned offset;
+        const char *trouble;
+    } cases[] = {
+        {"--compress-debug-sections", ".debug_info", 0, "compressed in an unknown way"},
+        {"--compress-debug-sections", ".debug_line", 12, "impossible size"},
+        {"", ".debug_info", 4, "a compilation unit"},
+        {"", ".debug_line", 4, "a line table"},
+    };
+    shell(PROGRAM " -o whole; strip -g whole -o p");
+    uint64_t outer = symbol_address("whole", "outer");
+    cr_assert_str_eq(trouble_at(outer), "(none)");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        shell("objcopy %s whole p", cases[i].option);
+        overwrite_section(cases[i].section, cases[i].offset, "\\177\\177");
+        assert_contains(trouble_at(outer), cases[i].trouble);
+    }
+    /* libdw would wait on the FIFO, if it were left to look for the file. */
+    shell("cp whole p; dwz -m common -M \"$PWD/common\" p whole; rm common; mkfifo common");
+    assert_contains(trouble_at(outer), "missing");
+}
+
+Test(names, a_forgotten_module_is_read_afresh)
+{
+    shell("echo 1000 100 old > map");
+    Module *module = module_set_open_generated(modules, scratch_path("map"), getuid());
+    cr_assert_str_eq(function_at(module, 0x1000), "old");
+    shell("echo 1000 100 new > map");
+    namer_forget(namer, module);
+    cr_assert_str_eq(function_at(module, 0x1000), "new");
 }
 
 Test(names, every_compiler_gives_lines)
@@ -51,6 +97,9 @@ Test(names, every_compiler_gives_lines)
     static const char *const compilers[] = {
         "gcc -gdwarf-4",
         "gcc -flto",
+#ifdef __x86_64__
+        "gcc -m32 -gz",
+#endif
         "clang -gdwarf-5",
         "clang -gdwarf-4 -ffunction-sections -fuse-ld=lld -Wl,--gc-sections",
     };

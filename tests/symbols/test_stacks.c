@@ -127,8 +127,11 @@ Test(toolchains, node_with_a_perf_map)
 
 Test(frames, a_dwarf_expression)
 {
-    shell("gcc -O2 \"$F/expression.c\" -o p");
-    assert_takes(profile("./p"), "main;outer;computed;inner", 1);
+    static const char *const options[] = {"", "-static", "-g -fno-asynchronous-unwind-tables"};
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        shell("gcc -O2 %s \"$F/expression.c\" -o p", options[i]);
+        assert_takes(profile("./p"), "main;outer;computed;inner", 1);
+    }
 }
 
 Test(frames, a_coroutine)
@@ -205,13 +208,6 @@ Test(files, a_separate_debug_file)
           "objcopy --only-keep-debug --compress-debug-sections p p.debug;"
           "objcopy -S --add-gnu-debuglink=p.debug p");
     assert_takes(profile("./p"), "main;outer;inlined;inner", 1);
-}
-
-static void overwrite_section(const char *section, unsigned offset, const char *bytes)
-{
-    shell("at=$(objdump -h p | awk '$2 == \"%s\" { print $6 }');"
-          "printf '%s' | dd of=p bs=1 conv=notrunc seek=$((0x$at + %u))",
-          section, bytes, offset);
 }
 
 Test(files, an_eh_frame_hdr_with_no_table)
