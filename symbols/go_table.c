@@ -14,18 +14,41 @@ static uint64_t header_word(Bytes header, unsigned index)
     return bytes_integer(header, 8 + index * word_bytes, word_bytes);
 }
 
-static bool parse_header(GoTable *table, const ElfFile *file, Bytes bytes)
+/* lld leaves a pointer that needs relocation as 0, and has its value only in the relocation. */
+static uint64_t pointer_at(const ElfFile *file, uint64_t address)
 {
+    size_t word = file->is_64_bit ? 8 : 4; /* Elf_Rela is three words: place, type, addend */
+    uint64_t value = bytes_integer(elf_file_bytes_at(file, address), 0, word);
+    Bytes relocations = elf_file_section_bytes(file, ".rela.dyn");
+    for (size_t at = 0; !value && at < relocations.size; at += 3 * word)
+        if (bytes_integer(relocations, at, word) == address)
+            return bytes_integer(relocations, at + 2 * word, word);
+    return value;
+}
+
+/* Go 1.26 moved the start of its code from the table's header to the module's data. */
+static uint64_t find_text(const ElfFile *file, uint64_t header_address)
+{
+    enum { HEADER_TEXT_WORD = 2, MODULE_TEXT_WORD = 22 };
+    size_t word = file->is_64_bit ? 8 : 4;
+    const Section *module = elf_file_section(file, ".go.module");
+    const Section *text = elf_file_section(file, ".text");
+    uint64_t start = pointer_at(file, module ? module->address + MODULE_TEXT_WORD * word
+                                             : header_address + 8 + HEADER_TEXT_WORD * word);
+    return start || !text ? start : text->address;
+}
+
+static bool parse_header(GoTable *table, const ElfFile *file, const Section *section, size_t offset)
+{
+    Bytes bytes = section ? bytes_from(section->bytes, offset) : (Bytes){0};
     uint64_t magic = bytes_integer(bytes, 0, 6); /* and two bytes of padding */
     if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) ||
         bytes_integer(bytes, 7, 1) != (file->is_64_bit ? 8 : 4))
         return false;
-    const Section *text = elf_file_section(file, ".text");
     *table = (GoTable){
         .instruction_bytes = bytes.data[6],
         .flags_field = magic == MAGIC_1_18 ? FIELD_FLAGS_1_18 : FIELD_FLAGS_1_20,
-        /* Zero where the loader is left to fill it in. */
-        .text = header_word(bytes, 2) ?: (text ? text->address : 0),
+        .text = find_text(file, section->address + offset),
         .names = bytes_from(bytes, header_word(bytes, 3)),
         .unit_files = bytes_from(bytes, header_word(bytes, 4)),
         .file_names = bytes_from(bytes, header_word(bytes, 5)),
@@ -39,14 +62,14 @@ static bool parse_header(GoTable *table, const ElfFile *file, Bytes bytes)
 void go_table_init(GoTable *table, const ElfFile *file)
 {
     *table = (GoTable){0};
-    if (parse_header(table, file, elf_file_section_bytes(file, ".gopclntab")) ||
-        parse_header(table, file, elf_file_section_bytes(file, ".data.rel.ro.gopclntab")) ||
+    if (parse_header(table, file, elf_file_section(file, ".gopclntab"), 0) ||
+        parse_header(table, file, elf_file_section(file, ".data.rel.ro.gopclntab"), 0) ||
         !elf_file_section(file, ".go.buildinfo"))
         return;
     /* A C linker merges the table of a position-independent program into this section. */
-    Bytes merged = elf_file_section_bytes(file, ".data.rel.ro");
-    for (size_t offset = 0; offset < merged.size; offset += 8)
-        if (parse_header(table, file, bytes_from(merged, offset)))
+    const Section *merged = elf_file_section(file, ".data.rel.ro");
+    for (size_t offset = 0; merged && offset < merged->bytes.size; offset += 8)
+        if (parse_header(table, file, merged, offset))
             return;
 }
 

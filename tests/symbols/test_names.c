@@ -158,6 +158,18 @@ Test(names, the_public_alias_is_preferred)
     cr_assert_str_eq(function_at(open_module("p"), symbol_address("p", "__mmap64")), "mmap");
 }
 
+/* Whatever version of Go is installed. */
+Test(names, the_code_of_go_1_26_is_found_through_its_module_data)
+{
+    static const char *const linkers[] = {"-no-pie", "-pie", "-pie -fuse-ld=lld"};
+    for (size_t i = 0; i < G_N_ELEMENTS(linkers); i++) {
+        shell("gcc -nostdlib %s \"$F/go_module.s\" -o whole; strip whole -o p", linkers[i]);
+        Module *module = open_module("p");
+        cr_assert_str_eq(function_at(module, symbol_address("whole", "go_code")), "main.grow");
+        cr_assert_str_eq(function_at(module, symbol_address("whole", "_start")), "(none)");
+    }
+}
+
 Test(names, symbols_are_demangled)
 {
     static const char *const cases[][2] = {

@@ -100,17 +100,32 @@ Test(toolchains, rust)
     }
 }
 
+#define GO_BUILD "GOCACHE=" TESTS_BUILD_DIR "/go-cache go build"
+
 Test(toolchains, go)
 {
     static const char *const options[] = {"", "-ldflags='-s -w'"};
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        shell("GOCACHE=" TESTS_BUILD_DIR "/go-cache go build %s -o p \"$F/goroutine.go\"",
-              options[i]);
+        shell(GO_BUILD " %s -o p \"$F/goroutine.go\"", options[i]);
         const char *folded = profile("./p");
         cr_assert_geq(bytes_of(folded, "*main.worker;main.grow"), 256 * MIB, "%s", folded);
         assert_contains(report("text"),
                         text_of("goroutine.go:%u", line_labelled("goroutine.go", "in grow")));
         assert_no_stack_is_cut_short();
+    }
+}
+
+Test(toolchains, go_with_cgo)
+{
+    static const char *const options[] = {
+        "", "-buildmode=pie -ldflags='-s -w'",
+        "-buildmode=pie -ldflags='-s -w -extldflags=-fuse-ld=lld'"};
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        shell("CGO_ENABLED=1 CC=gcc " GO_BUILD " %s -o p \"$F/cgo.go\"", options[i]);
+        const char *folded = profile("./p");
+        cr_assert_geq(bytes_of(folded, "*main.main;main.grow"), 256 * MIB, "%s", folded);
+        assert_takes(folded, "*main.main;*_Cfunc_call_c;*", 3);
+        assert_contains(report("text"), text_of("cgo.go:%u", line_labelled("cgo.go", "in grow")));
     }
 }
 
