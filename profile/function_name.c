@@ -59,9 +59,22 @@ char *function_bare_name(const char *function)
     for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
         cut_at(name, suffixes[i]);
     cut_parameters(name);
-    /* Only a template's name comes with its return type. */
-    const char *start = g_str_has_suffix(name, ">") ? skip_return_type(name) : name;
+    /* Only a C++ template's name comes with its return type. */
+    bool is_template = g_str_has_suffix(name, ">") && name[0] != '<' && !strstr(name, "::<");
+    const char *start = is_template ? skip_return_type(name) : name;
     return memmove(name, start, strlen(start) + 1);
+}
+
+/* Brackets are part of the name in Rust's "<T as Trait>::f" and "m::<impl T>::f", Python's
+ * "f.<locals>" and "py::<module>", and Java's "T::<init>". Rust's arguments follow "::". */
+static bool starts_arguments(const char *name, const char *at)
+{
+    if (at == name)
+        return false;
+    if (g_str_has_prefix(at, "::<"))
+        return !g_str_has_prefix(name, "py::") && !g_str_has_prefix(at, "::<impl ") &&
+               !g_str_has_prefix(at, "::<init>") && !g_str_has_prefix(at, "::<clinit>");
+    return *at == '<' && !strchr(":. ~*<&([", at[-1]);
 }
 
 char *function_short_name(const char *function)
@@ -75,13 +88,14 @@ char *function_short_name(const char *function)
             memcpy(out, at, strlen(at) + 1);
             return name;
         }
-        /* In Rust's "<T as Trait>::f" and Python's "f.<locals>", brackets are part of the name. */
-        if (*at == '<' && (depth > 0 || (at > bare && !strchr(":. ~*", at[-1]))))
-            depth++;
-        else if (depth == 0)
+        if (depth == 0 && starts_arguments(bare, at)) {
+            at = strchr(at, '<');
+            depth = 1;
+        } else if (depth == 0) {
             *out++ = *at;
-        else if (*at == '>' && at[-1] != '-')
-            depth--;
+        } else {
+            depth += (*at == '<') - (*at == '>' && at[-1] != '-');
+        }
     }
     *out = '\0';
     return depth ? memcpy(name, bare, strlen(bare) + 1) : name;

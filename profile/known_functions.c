@@ -71,7 +71,8 @@ static const char *const starters[] = {
     "__GI___clone*", "thread_start", "start_thread", "start_c11", "execute_native_thread_routine",
     "std::thread::_State_impl<*", "std::thread::_Invoker<*", "std::__invoke*",
     "std::__1::__thread_proxy*", "std::__1::__thread_execute*", "std::__1::__invoke*",
-    "core::ops::function::FnOnce::call_once*", "runtime.goexit*", "runtime.main", NULL};
+    "core::ops::function::FnOnce::call_once*", "<* as core::ops::function::Fn*>::call*",
+    "runtime.goexit*", "runtime.main", NULL};
 
 static const char *const signal_trampolines[] = {"__restore_rt", "__kernel_*sigreturn", NULL};
 

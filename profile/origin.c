@@ -25,7 +25,8 @@ static const char *const interpreter_functions[] = {
 
 static const char *const library_functions[] = {
     "std::*", "__gnu_cxx::*", "__cxa_*", "alloc::*", "core::*", "hashbrown::*", "<std::*",
-    "<alloc::*", "<core::*", "<hashbrown::*", "<T as alloc::*", "<T as core::*", "<u8 as alloc::*",
+    "<alloc::*", "<core::*", "<hashbrown::*", "<[*]>::*", "<* as <[*",
+    "<* as core::ops::function::Fn*",
     "runtime.*", "internal/*", "__mem*", "__str*", "memset", "memcpy", "memmove", "strdup",
     /* Wrappers */
     "xmalloc", "xcalloc", "xrealloc", "xstrdup", "g_malloc*", "g_realloc*", "zmalloc*", "zcalloc*",
@@ -37,6 +38,10 @@ static const char *const library_functions[] = {
     "v8::internal::*SpaceBase::*", "v8::internal::*SpaceWithLinearArea::*", "v8::internal::Factory*",
     "v8::internal::VirtualMemory::*", "v8::internal::AllocatePages", "v8::internal::Heap::Allocate*",
     NULL};
+
+static const char *const rust_library_crates[] = {"std", "core", "alloc", "hashbrown", NULL};
+static const char *const rust_library_folders[] = {
+    "library/std/src/", "library/core/src/", "library/alloc/src/", NULL};
 
 static const char *const library_modules[] = {
     "libc.so*", "libc-2*", "libpthread*", "ld-musl-*", "libstdc++.so*", "libc++*.so*",
@@ -53,6 +58,33 @@ static Origin script_origin(const char *function)
                                                                       : ORIGIN_SCRIPT;
 }
 
+/* For "<str as alloc::borrow::ToOwned>::to_owned", whose start says nothing. */
+static bool names_only_rust_library(const char *name)
+{
+    if (name[0] != '<' || !strstr(name, ">::"))
+        return false;
+    g_auto(GStrv) paths = g_strsplit_set(name, "<>()[]&*,; ", -1);
+    for (char **path = paths; *path; path++) {
+        char *crate_end = strstr(*path, "::");
+        if (!crate_end || crate_end == *path)
+            continue;
+        *crate_end = '\0';
+        if (!g_strv_contains(rust_library_crates, *path))
+            return false;
+    }
+    return true;
+}
+
+/* The library's generic code can be named for the program's types alone. */
+static bool is_rust_library_file(const char *file)
+{
+    for (const char *const *folder = rust_library_folders; file && *folder; folder++) {
+        if (g_str_has_suffix(file, ".rs") && strstr(file, *folder))
+            return true;
+    }
+    return false;
+}
+
 Origin frame_origin(const Frame *frame)
 {
     g_autofree char *name = function_bare_name(frame->function ?: "");
@@ -62,7 +94,8 @@ Origin frame_origin(const Frame *frame)
         return ORIGIN_PSEUDO;
     if (module_is_listed(loader_modules, frame->module) || name_is_listed(loader_functions, name))
         return ORIGIN_LOADER;
-    if (module_is_listed(library_modules, frame->module) || name_is_listed(library_functions, name))
+    if (module_is_listed(library_modules, frame->module) || name_is_listed(library_functions, name) ||
+        names_only_rust_library(name) || (name[0] == '<' && is_rust_library_file(frame->file)))
         return ORIGIN_LIBRARY;
     return frame->function && !frame->module && !frame->file ? script_origin(frame->function)
                                                              : ORIGIN_PROGRAM;
