@@ -12,6 +12,7 @@ symbols_sources = files(
   'elf_file.c',
   'expression.c',
   'file_image.c',
+  'folded_code.c',
   'frame_rules.c',
   'go_table.c',
   'module.c',
@@ -21,6 +22,7 @@ symbols_sources = files(
   'source_index.c',
   'stack_reader.c',
   'symbol_index.c',
+  'unit_functions.c',
   'unwinder.c',
   'x86_decode.c',
 )
@@ -31,6 +33,7 @@ symbols_libraries = [
   dependency('libelf'),
   dependency('liblzma'),
   dependency('libzstd'),
+  dependency('threads'),
   cc.find_library('iberty'),
 ]
 # This folder stays off the include path, where its demangle.h would hide libiberty's.

@@ -92,6 +92,26 @@ static const char *find_function(Namer *namer, CodeAddress address)
     return keep_demangled(names, symbol_index_find(names->symbols, address.offset));
 }
 
+/* The other names of a function that may be several, which had the same code and were folded. */
+static GPtrArray *find_other_names(ModuleNames *names, uint64_t offset, const char *function)
+{
+    /* An allocator gives these as second names, and is known by them. */
+    static const char *const standard[] = {"malloc", "calloc", "realloc", "memalign",
+                                           "aligned_alloc", "posix_memalign", "mmap", NULL};
+    GPtrArray *others = g_ptr_array_new();
+    if (!function || !names->symbols || g_strv_contains(standard, function) ||
+        g_str_has_prefix(function, "operator new"))
+        return others;
+    g_autoptr(GPtrArray) aliases = symbol_index_aliases(names->symbols, offset);
+    for (unsigned i = 0; aliases->len > 1 && i < aliases->len; i++) {
+        const char *name = keep_demangled(names, aliases->pdata[i]);
+        bool is_internal = name && strspn(name, "_") > strspn(function, "_");
+        if (name && name != function && !is_internal)
+            g_ptr_array_add(others, (void *)name);
+    }
+    return others;
+}
+
 static unsigned find_source(Namer *namer, CodeAddress address, SourceFrame *frames)
 {
     frames[0] = (SourceFrame){.function = find_function(namer, address)};
@@ -100,7 +120,9 @@ static unsigned find_source(Namer *namer, CodeAddress address, SourceFrame *fram
     ModuleNames *names = names_of(namer, address.module);
     if (!names->sources)
         names->sources = source_index_create(address.module, names->strings);
-    unsigned count = source_index_find(names->sources, address.offset, frames[0].function, frames);
+    const char *function = frames[0].function;
+    g_autoptr(GPtrArray) others = find_other_names(names, address.offset, function);
+    unsigned count = source_index_find(names->sources, address.offset, function, others, frames);
     if (count)
         return count;
     frames[0].file = keep(names, go_table_source(&names->go, address.offset, &frames[0].line));

@@ -2,8 +2,10 @@
 
 #include "symbols/die_name.h"
 #include "symbols/dwarf_view.h"
+#include "symbols/folded_code.h"
 #include "symbols/module_private.h"
 #include "symbols/range_index.h"
+#include "symbols/unit_functions.h"
 
 #include <dwarf.h>
 
@@ -66,12 +68,6 @@ void source_index_destroy(SourceIndex *index)
     g_free(index);
 }
 
-/* Linkers leave the functions that they discard in the DWARF, at address 0 or 1. */
-static bool was_discarded(Dwarf_Addr start)
-{
-    return start <= 1;
-}
-
 static void add_ranges(GArray *ranges, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
@@ -125,19 +121,9 @@ static bool find_unit(SourceIndex *index, uint64_t offset, Dwarf_Die *unit)
     return find_entry(index, index->units, offset, unit);
 }
 
-/* Functions can be anywhere: a lambda's is in a class in a block in another function. */
-static void add_functions(GArray *ranges, Dwarf_Die *parent, unsigned depth)
+static void add_function(Dwarf_Die *function, void *ranges)
 {
-    Dwarf_Die die;
-    if (depth > DIE_DEPTH_MAX || dwarf_child(parent, &die))
-        return;
-    do {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram)
-            add_ranges(ranges, &die);
-        if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_enumeration_type)
-            add_functions(ranges, &die, depth + 1);
-    } while (!dwarf_siblingof(&die, &die));
+    add_ranges(ranges, function);
 }
 
 static bool find_function(SourceIndex *index, Dwarf_Die *unit, uint64_t offset, Dwarf_Die *function)
@@ -145,7 +131,7 @@ static bool find_function(SourceIndex *index, Dwarf_Die *unit, uint64_t offset, 
     GArray *ranges = g_hash_table_lookup(index->functions, unit->addr);
     if (!ranges) {
         ranges = range_index_create();
-        add_functions(ranges, unit, 0);
+        unit_visit_functions(unit, add_function, ranges);
         range_index_sort(ranges);
         g_hash_table_insert(index->functions, unit->addr, ranges);
     }
@@ -201,13 +187,17 @@ static const char *full_path(SourceIndex *index, Dwarf_Die *unit, const char *pa
     return known;
 }
 
-static SourceFrame place_of_code(SourceIndex *index, Dwarf_Die *unit, uint64_t offset)
+static Dwarf_Line *find_row(SourceIndex *index, Dwarf_Die *unit, uint64_t offset)
 {
     Dwarf_Lines *rows;
     size_t count;
     if (dwarf_getsrclines(unit, &rows, &count) && dwarf_hasattr(unit, DW_AT_stmt_list))
         note_trouble(index, UNREADABLE("a line table"));
-    Dwarf_Line *row = dwarf_getsrc_die(unit, offset);
+    return dwarf_getsrc_die(unit, offset);
+}
+
+static SourceFrame place_of_row(SourceIndex *index, Dwarf_Die *unit, Dwarf_Line *row)
+{
     int line;
     if (!row || dwarf_lineno(row, &line))
         return (SourceFrame){0};
@@ -228,15 +218,32 @@ static SourceFrame place_of_call(SourceIndex *index, Dwarf_Die *unit, Dwarf_Die 
                          .line = line};
 }
 
+/* An entry's name may lack the parameters that a symbol's has. */
+static const char *name_among(const GPtrArray *names, const char *wanted)
+{
+    for (unsigned i = 0; wanted && i < names->len; i++) {
+        const char *name = names->pdata[i];
+        if (g_str_has_prefix(name, wanted) && strchr("(", name[strlen(wanted)]))
+            return name;
+    }
+    return NULL;
+}
+
 unsigned source_index_find(SourceIndex *index, uint64_t offset, const char *function,
-                           SourceFrame frames[INLINE_DEPTH_MAX])
+                           const GPtrArray *other_names, SourceFrame frames[INLINE_DEPTH_MAX])
 {
     Dwarf_Die unit, scopes[DIE_DEPTH_MAX]; /* the function, then each call inlined into the last */
     if (!index->main.dwarf || !find_unit(index, offset, &unit))
         return 0;
-    frames[0] = place_of_code(index, &unit, offset);
+    Dwarf_Line *row = find_row(index, &unit, offset);
+    bool has_entry = find_function(index, &unit, offset, &scopes[0]);
+    if (has_entry && other_names->len) {
+        function = name_among(other_names, function_name(index, &scopes[0])) ?: function;
+        row = folded_code_row(&unit, &scopes[0], offset) ?: row;
+    }
+    frames[0] = place_of_row(index, &unit, row);
     frames[0].function = function;
-    if (!find_function(index, &unit, offset, &scopes[0]))
+    if (!has_entry)
         return 1;
     unsigned depth = 1;
     while (depth < DIE_DEPTH_MAX &&

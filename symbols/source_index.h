@@ -14,6 +14,6 @@ void source_index_destroy(SourceIndex *index);
 /* As namer_trouble. */
 const char *source_index_trouble(const SourceIndex *index);
 /* As namer_source, but returns 0 for an address that no unit covers. The outermost frame is named
- * `function`, unless that is NULL. */
+ * `function`, unless that is NULL or the lines are those of one of its `other_names`. */
 unsigned source_index_find(SourceIndex *index, uint64_t offset, const char *function,
-                           SourceFrame frames[INLINE_DEPTH_MAX]);
+                           const GPtrArray *other_names, SourceFrame frames[INLINE_DEPTH_MAX]);

@@ -123,3 +123,14 @@ const char *symbol_index_find(const SymbolIndex *index, uint64_t offset)
             return NULL;
     return best_alias(index->labels, label, offset);
 }
+
+GPtrArray *symbol_index_aliases(const SymbolIndex *index, uint64_t offset)
+{
+    GPtrArray *names = g_ptr_array_new();
+    const IndexedRange *first = (const IndexedRange *)index->functions->data;
+    const IndexedRange *found = range_index_find(index->functions, offset);
+    for (ptrdiff_t i = found ? found - first : -1; i >= 0 && first[i].start == found->start; i--)
+        if (offset < first[i].end)
+            g_ptr_array_add(names, (void *)first[i].value);
+    return names;
+}

@@ -1,3 +1,5 @@
+#include "profile/function_name.h"
+#include "profile/origin.h"
 #include "symbols/demangle.h"
 #include "tests/symbols/modules.h"
 
@@ -190,19 +192,88 @@ Test(names, symbols_are_demangled)
     }
 }
 
-Test(names, long_and_explosive_symbols_are_bounded)
+/* A template's arguments, each twice as long as the last once demangled. */
+static const char *doubling(const char *digits)
 {
-    g_autofree char *letters = g_strnfill(2000, 'a'), *pointers = g_strnfill(20000, 'P');
-    g_autofree char *long_name = demangle(text_of("_Z2000%sv", letters));
-    cr_assert_str_eq(long_name, text_of("%s()", letters));
-    g_autofree char *deep = demangle(text_of("_Z1f%.8000si", pointers));
-    cr_assert_lt(strlen(deep), 10000);
+    const char *arguments = "1AIiiE";
+    for (; *digits; digits++)
+        arguments = text_of("%sS0_IS%c_S%c_E", arguments, *digits, *digits);
+    return arguments;
+}
 
-    const char *doubling = "_Z1f1AIiiE";
-    for (const char *digit = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXY"; *digit; digit++)
-        doubling = text_of("%sS_IS%c_S%c_E", doubling, *digit, *digit);
-    g_autofree char *cut = demangle(doubling);
-    cr_assert(g_str_has_suffix(cut, "...") && strlen(cut) < 10000);
+Test(names, long_symbols_are_demangled)
+{
+    g_autofree char *letters = g_strnfill(20000, 'a');
+    g_autofree char *long_name = demangle(text_of("_Z20000%sv", letters));
+    cr_assert_str_eq(long_name, text_of("%s()", letters));
+    g_autofree char *member = demangle(text_of("_ZN4PackI%sE3runEv", doubling("123456789ABC")));
+    g_autofree char *brief = function_short_name(member);
+    cr_assert_str_eq(brief, "Pack::run");
+    assert_contains(member, "...>");
+}
+
+Test(names, explosive_symbols_are_bounded)
+{
+    g_autofree char *pointers = g_strnfill(200000, 'P');
+    g_autofree char *deep = demangle(text_of("_Z1f%si", pointers));
+    cr_assert_leq(strlen(deep), 32 * KIB);
+    g_autofree char *cut =
+        demangle(text_of("_ZN4PackI%sE3runEv", doubling("123456789ABCDEFGHIJKLMNOPQRSTUVWXY")));
+    cr_assert(g_str_has_prefix(cut, "Pack<A<int, int>, ") && strstr(cut, "...>"));
+    cr_assert_lt(strlen(cut), 32 * KIB);
+}
+
+Test(names, folded_functions_have_the_name_and_line_of_one)
+{
+    static const char *const recipes[] = {
+        "gcc -fno-ipa-icf -fuse-ld=lld -Wl,--icf=all",
+        "gcc -fno-ipa-icf -fuse-ld=mold -Wl,--icf=all",
+        "clang -fuse-ld=lld -Wl,--icf=all",
+        "g++ -fno-ipa-icf -fuse-ld=lld -Wl,--icf=all",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
+        shell("%s -O2 -g -ffunction-sections \"$F/folded.c\" -o p", recipes[i]);
+        uint64_t start = symbol_address("p", ".*apples.*");
+        assert_equal(symbol_address("p", ".*figs.*"), start);
+        SourceFrame frames[INLINE_DEPTH_MAX];
+        for (uint64_t offset = start; offset < start + 16; offset++) {
+            assert_equal(namer_source(namer, (CodeAddress){open_module("p"), offset}, frames), 1);
+            g_autofree char *name = function_bare_name(frames[0].function);
+            assert_near(frames[0].line, line_labelled("folded.c", name), 2);
+        }
+    }
+}
+
+Test(names, rust_names_are_shortened_and_told_from_the_programs)
+{
+    static const struct {
+        const char *name, *brief;
+        Origin origin;
+    } cases[] = {
+        {"<<alloc::string::String as core::convert::From<&str>>::from as "
+         "core::ops::function::FnOnce<(&str,)>>::call_once",
+         "<<alloc::string::String as core::convert::From>::from as "
+         "core::ops::function::FnOnce>::call_once",
+         ORIGIN_LIBRARY},
+        {"<fn() -> app::Row as core::ops::function::FnOnce<()>>::call_once",
+         "<fn() -> app::Row as core::ops::function::FnOnce>::call_once", ORIGIN_LIBRARY},
+        {"<str as alloc::borrow::ToOwned>::to_owned", NULL, ORIGIN_LIBRARY},
+        {"<[app::Row]>::to_vec_in::<alloc::alloc::Global>", "<[app::Row]>::to_vec_in",
+         ORIGIN_LIBRARY},
+        {"alloc::slice::<impl [T]>::to_vec", NULL, ORIGIN_LIBRARY},
+        {"<app::Row as core::clone::Clone>::clone", NULL, ORIGIN_PROGRAM},
+        {"<str as app::Pad>::pad::<fn() -> u8>", "<str as app::Pad>::pad", ORIGIN_PROGRAM},
+        {"py::<module>:app.py", NULL, ORIGIN_PROGRAM},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *brief = function_short_name(cases[i].name);
+        cr_assert_str_eq(brief, cases[i].brief ?: cases[i].name);
+        cr_assert_eq(frame_origin(&(Frame){.function = cases[i].name, .module = "/app"}),
+                     cases[i].origin, "%s", brief);
+    }
+    Frame blanket = {.function = "<app::Row as alloc::string::ToString>::to_string",
+                     .file = "/rustc/5980/library/alloc/src/string.rs"};
+    cr_assert_eq(frame_origin(&blanket), ORIGIN_LIBRARY);
 }
 
 Test(names, a_perf_map_is_followed_as_it_grows)
