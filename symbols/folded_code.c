@@ -80,23 +80,36 @@ static size_t count_rows_up_to(Dwarf_Lines *rows, size_t count, uint64_t offset)
     return low;
 }
 
+static bool ends_sequence(Dwarf_Lines *rows, size_t index)
+{
+    bool is_end;
+    return dwarf_lineendsequence(dwarf_onesrcline(rows, index), &is_end) || is_end;
+}
+
+/* Each function that was folded had a sequence of its own, and they all end together. */
+static bool is_folded(Dwarf_Lines *rows, size_t count, Dwarf_Die *function)
+{
+    Dwarf_Addr base, start, end;
+    if (dwarf_ranges(function, 0, &base, &start, &end) <= 0)
+        return false;
+    unsigned ends = 0;
+    for (size_t i = count_rows_up_to(rows, count, end); i-- > 0 && row_address(rows, i) == end;)
+        ends += ends_sequence(rows, i);
+    return ends > 1;
+}
+
 Dwarf_Line *folded_code_row(Dwarf_Die *unit, Dwarf_Die *function, uint64_t offset)
 {
     Dwarf_Lines *rows;
     size_t count;
-    if (dwarf_getsrclines(unit, &rows, &count))
+    if (dwarf_getsrclines(unit, &rows, &count) || !is_folded(rows, count, function))
         return NULL;
     g_autoptr(GArray) declarations = g_array_new(false, false, sizeof(Declaration));
     Declaration own = find_declaration(function);
     g_array_append_val(declarations, own);
     unit_visit_functions(unit, add_if_sharer, &(Sharers){offset, declarations});
-    for (size_t i = count_rows_up_to(rows, count, offset); i-- > 0;) {
-        Dwarf_Line *row = dwarf_onesrcline(rows, i);
-        bool is_end;
-        if (dwarf_lineendsequence(row, &is_end) || is_end)
-            break;
-        if (!is_anothers(declarations, row))
-            return row;
-    }
+    for (size_t i = count_rows_up_to(rows, count, offset); i-- > 0 && !ends_sequence(rows, i);)
+        if (!is_anothers(declarations, dwarf_onesrcline(rows, i)))
+            return dwarf_onesrcline(rows, i);
     return NULL;
 }

@@ -4,5 +4,6 @@
 
 #include <elfutils/libdw.h>
 
-/* The row for `offset` that lies in the source of `function`, or NULL. */
+/* The row for `offset` that lies in the source of `function`; NULL unless it was folded
+ * with another of the unit. */
 Dwarf_Line *folded_code_row(Dwarf_Die *unit, Dwarf_Die *function, uint64_t offset);

@@ -235,13 +235,11 @@ unsigned source_index_find(SourceIndex *index, uint64_t offset, const char *func
     Dwarf_Die unit, scopes[DIE_DEPTH_MAX]; /* the function, then each call inlined into the last */
     if (!index->main.dwarf || !find_unit(index, offset, &unit))
         return 0;
-    Dwarf_Line *row = find_row(index, &unit, offset);
     bool has_entry = find_function(index, &unit, offset, &scopes[0]);
-    if (has_entry && other_names->len) {
+    if (has_entry && other_names->len)
         function = name_among(other_names, function_name(index, &scopes[0])) ?: function;
-        row = folded_code_row(&unit, &scopes[0], offset) ?: row;
-    }
-    frames[0] = place_of_row(index, &unit, row);
+    Dwarf_Line *row = has_entry ? folded_code_row(&unit, &scopes[0], offset) : NULL;
+    frames[0] = place_of_row(index, &unit, row ?: find_row(index, &unit, offset));
     frames[0].function = function;
     if (!has_entry)
         return 1;
