@@ -19,6 +19,8 @@ typedef struct {
     bool pushed;
     uint16_t popped; /* a bit for each register */
     int32_t slots[16];
+    bool stored_fp; /* on the way, first of all in `fp_slot` */
+    int64_t fp_slot;
 } Path;
 
 typedef enum { PATH_GOES_ON, PATH_WAITS, PATH_LOST, PATH_RETURNS } PathState;
@@ -70,6 +72,24 @@ static PathState pop(Path *path, unsigned encoded)
     return leaves_frame ? PATH_RETURNS : state;
 }
 
+/* GCC 16 saves and restores registers with moves, and only on the paths that use them. */
+static PathState store_fp(Path *path, int64_t offset)
+{
+    if (!path->stored_fp)
+        path->fp_slot = path->sp + offset;
+    path->stored_fp = true;
+    return PATH_GOES_ON;
+}
+
+static PathState load_fp(Path *path, int64_t offset)
+{
+    int64_t slot = path->sp + offset;
+    bool is_saved = slot >= path->sp_max && !(path->stored_fp && slot == path->fp_slot);
+    path->popped = (path->popped & ~(1U << RBP)) | is_saved << RBP;
+    path->slots[RBP] = slot;
+    return PATH_GOES_ON;
+}
+
 static PathState sp_from_fp(Path *path, int64_t offset)
 {
     if (path->popped & 1U << RBP)
@@ -92,6 +112,10 @@ static PathState follow(Search *search, Path *path, X86Instruction instruction)
         return pop(path, instruction.operand);
     case X86_SP_FROM_FP:
         return sp_from_fp(path, instruction.operand);
+    case X86_STORE_FP:
+        return store_fp(path, instruction.operand);
+    case X86_LOAD_FP:
+        return load_fp(path, instruction.operand);
     case X86_LEAVE:
         return sp_from_fp(path, 0) == PATH_LOST ? PATH_LOST : pop(path, X86_BP);
     case X86_BRANCH:

@@ -121,8 +121,10 @@ static bool guess_by_frame_pointer(Walk *walk, Frame *frame, Frame *caller)
     /* Entry code clears both registers, and the first function to run saves them. */
     if (walk->arch->link_register >= 0 && !pc && !caller->registers[walk->arch->fp])
         return true;
-    /* A chain that goes on is proof enough, and saves a read for each frame of generated code. */
-    return has_frame_pointer(walk->arch, caller) || is_return_address(walk, pc);
+    /* Within generated code a chain that goes on is proof enough, and saves a read for each frame.
+     * Other code may keep anything in the register, such as argv, which looks like a chain. */
+    bool is_generated = !in_file(walk, frame->registers[REGISTER_PC]);
+    return (is_generated && has_frame_pointer(walk->arch, caller)) || is_return_address(walk, pc);
 }
 
 /* If so, the frame pointer is already this function's and not its caller's. */

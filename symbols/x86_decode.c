@@ -154,6 +154,12 @@ static X86Instruction classify_arithmetic(const Fields *fields)
                        fields->reg == ADD ? fields->immediate : -fields->immediate);
 }
 
+static bool is_based_on_sp(const Fields *fields)
+{
+    enum { SP_ALONE = 0x24 };
+    return fields->mod != 3 && fields->rm == X86_SP && fields->sib == SP_ALONE;
+}
+
 /* mov, add, sub and `and`: bit 1 of the opcode gives the direction. */
 static X86Instruction classify_move(const Fields *fields)
 {
@@ -163,18 +169,21 @@ static X86Instruction classify_move(const Fields *fields)
     unsigned source = fields->opcode & 2 ? other : fields->reg;
     if (target == X86_SP && source == X86_BP && fields->opcode >= 0x89)
         return with_effect(fields, X86_SP_FROM_FP, 0);
+    if (fields->opcode >= 0x89 && fields->rex & REX_W && fields->reg == X86_BP &&
+        is_based_on_sp(fields))
+        return with_effect(fields, target == X86_BP ? X86_LOAD_FP : X86_STORE_FP,
+                           fields->displacement);
     return with_effect(fields, target == X86_SP ? X86_UNKNOWN : X86_NONE, 0);
 }
 
 static X86Instruction classify_lea(const Fields *fields)
 {
-    enum { SP_ALONE = 0x24 };
     if (fields->reg != X86_SP)
         return with_effect(fields, X86_NONE, 0);
     if (fields->rm == X86_BP && fields->mod != 0)
         return with_effect(fields, X86_SP_FROM_FP, fields->displacement);
-    bool from_sp = fields->rm == X86_SP && fields->sib == SP_ALONE;
-    return with_effect(fields, from_sp ? X86_ADD_SP : X86_UNKNOWN, fields->displacement);
+    return with_effect(fields, is_based_on_sp(fields) ? X86_ADD_SP : X86_UNKNOWN,
+                       fields->displacement);
 }
 
 static X86Instruction classify_indirect(const Fields *fields)

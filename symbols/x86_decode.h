@@ -11,6 +11,8 @@ typedef enum {
     X86_ADD_SP,     /* by the operand; pushes too */
     X86_POP,        /* into the register that is the operand */
     X86_SP_FROM_FP, /* plus the operand */
+    X86_STORE_FP,   /* at the stack pointer plus the operand */
+    X86_LOAD_FP,    /* from there */
     X86_LEAVE,
     X86_BRANCH, /* the operand counts from the next instruction */
     X86_JUMP,

@@ -78,6 +78,18 @@ Test(walk, aarch64_signatures_signals_and_frame_pointers)
     unwinder_destroy(unwinder);
 }
 
+Test(walk, a_frame_pointer_that_is_restored_by_a_move_is_found)
+{
+    enum { RBP = 6 };
+#define STORE "\x48\x89\x6c\x24\x30"                   /* mov %rbp, 0x30(%rsp) */
+#define RETURN "\x48\x8b\x6c\x24\x30\x48\x83\xc4\x38\xc3" /* and back; add $0x38, %rsp; ret */
+    FrameRule rule;
+    cr_assert(arch_x86_64.infer_rule((Bytes)BYTES_LITERAL(RETURN), 0, true, &rule));
+    cr_assert(rule.count == 1 && rule.saved[0].target == RBP && rule.saved[0].offset == 0x30);
+    cr_assert(arch_x86_64.infer_rule((Bytes)BYTES_LITERAL(STORE RETURN), 0, true, &rule));
+    cr_assert_eq(rule.count, 0, "it is not saved yet");
+}
+
 Test(walk, rules_inferred_from_machine_code_agree_with_the_compilers)
 {
     const char *libc = g_strchomp((char *)shell("gcc -print-file-name=libc.so.6"));
