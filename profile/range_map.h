@@ -37,6 +37,7 @@ typedef struct {
     uint8_t huge_shift; /* log2 of its hugetlb page size; else 0 */
     bool shared;        /* MAP_SHARED */
     bool shmem;         /* no disk backs the object, so its pages count as `anon` */
+    bool served;        /* a process supplies its pages, through FUSE */
     bool grows_down;
     bool claimed; /* writable at some time since it was last PROT_NONE: use_stack is settled */
 } Mapping;

@@ -13,10 +13,21 @@ struct Unwinder {
     Module *generated;
 };
 
+static void release_range(void *range)
+{
+    module_release(((CodeRange *)range)->module);
+}
+
+static CodeRange *range_at(const Unwinder *unwinder, unsigned index)
+{
+    return &g_array_index(unwinder->ranges, CodeRange, index);
+}
+
 Unwinder *unwinder_create(Module *generated)
 {
     Unwinder *unwinder = g_new(Unwinder, 1);
-    *unwinder = (Unwinder){g_array_new(false, false, sizeof(CodeRange)), generated};
+    *unwinder = (Unwinder){g_array_new(false, false, sizeof(CodeRange)), module_use(generated)};
+    g_array_set_clear_func(unwinder->ranges, release_range);
     return unwinder;
 }
 
@@ -24,18 +35,16 @@ Unwinder *unwinder_fork(const Unwinder *parent, Module *generated)
 {
     Unwinder *unwinder = unwinder_create(generated);
     g_array_append_vals(unwinder->ranges, parent->ranges->data, parent->ranges->len);
+    for (unsigned i = 0; i < unwinder->ranges->len; i++)
+        module_use(range_at(unwinder, i)->module);
     return unwinder;
 }
 
 void unwinder_destroy(Unwinder *unwinder)
 {
     g_array_unref(unwinder->ranges);
+    module_release(unwinder->generated);
     g_free(unwinder);
-}
-
-static CodeRange *range_at(const Unwinder *unwinder, unsigned index)
-{
-    return &g_array_index(unwinder->ranges, CodeRange, index);
 }
 
 static unsigned first_ending_after(const Unwinder *unwinder, uint64_t address)
@@ -61,11 +70,16 @@ void unwinder_remove_code(Unwinder *unwinder, uint64_t start, uint64_t end)
     CodeRange head = *range_at(unwinder, first), tail = *range_at(unwinder, past - 1);
     head.end = start;
     tail.start = end;
-    g_array_remove_range(unwinder->ranges, first, past - first);
-    if (tail.start < tail.end)
-        g_array_insert_val(unwinder->ranges, first, tail);
-    if (head.start < head.end)
-        g_array_insert_val(unwinder->ranges, first, head);
+    unsigned left = 0;
+    const CodeRange ends[] = {tail, head};
+    for (size_t i = 0; i < G_N_ELEMENTS(ends); i++) {
+        if (ends[i].start < ends[i].end) {
+            module_use(ends[i].module);
+            g_array_insert_val(unwinder->ranges, first, ends[i]);
+            left++;
+        }
+    }
+    g_array_remove_range(unwinder->ranges, first + left, past - first);
 }
 
 /* lld and mold let segments share a page of the file, so the offset alone does not tell which one
@@ -97,7 +111,7 @@ void unwinder_add_code(Unwinder *unwinder, uint64_t start, uint64_t end, uint64_
     if (is_shared_memory(module))
         return;
     uint64_t offset = file_offset + address_less_file_offset(module, file_offset, end - start);
-    CodeRange range = {start, end, start - offset, module};
+    CodeRange range = {start, end, start - offset, module_use(module)};
     g_array_insert_val(unwinder->ranges, first_ending_after(unwinder, start), range);
 }
 

@@ -8,14 +8,14 @@
 
 typedef struct {
     const char *root;
+    FileBudget *budget;
     const char *build_id; /* when NULL, the checksum decides */
     uint32_t checksum;
 } Wanted;
 
 static ElfFile *open_if_wanted(const char *path, const Wanted *wanted)
 {
-    size_t no_copies = 0;
-    g_autoptr(ElfFile) file = elf_file_create(file_image_open(path, path, &no_copies));
+    g_autoptr(ElfFile) file = elf_file_create(file_image_open(path, wanted->budget, false));
     if (!file || (!elf_file_section(file, ".symtab") && !elf_file_section(file, ".debug_info") &&
                   !elf_file_section(file, ".debug_str")))
         return NULL;
@@ -50,9 +50,10 @@ static GPtrArray *paths_by_build_id(const char *id)
     return paths;
 }
 
-ElfFile *debug_file_find(const ElfFile *file, const char *path, const char *root, char **found_path)
+ElfFile *debug_file_find(const ElfFile *file, const char *path, const char *root,
+                         FileBudget *budget, char **found_path)
 {
-    Wanted wanted = {.root = root, .build_id = file->build_id};
+    Wanted wanted = {.root = root, .budget = budget, .build_id = file->build_id};
     g_autoptr(GPtrArray) paths = paths_by_build_id(file->build_id);
     Bytes link = elf_file_section_bytes(file, ".gnu_debuglink");
     const char *name = bytes_string(link, 0);
@@ -66,7 +67,8 @@ ElfFile *debug_file_find(const ElfFile *file, const char *path, const char *root
     return open_first(paths, &wanted, found_path);
 }
 
-ElfFile *debug_file_find_shared(const ElfFile *file, const char *path, const char *root)
+ElfFile *debug_file_find_shared(const ElfFile *file, const char *path, const char *root,
+                                FileBudget *budget)
 {
     Bytes link = elf_file_section_bytes(file, ".gnu_debugaltlink");
     const char *name = bytes_string(link, 0);
@@ -76,7 +78,7 @@ ElfFile *debug_file_find_shared(const ElfFile *file, const char *path, const cha
     g_autoptr(GPtrArray) paths = paths_by_build_id(id);
     g_autofree char *folder = g_path_get_dirname(path);
     g_ptr_array_add(paths, g_build_filename(g_path_is_absolute(name) ? "/" : folder, name, NULL));
-    return open_first(paths, &(Wanted){.root = root, .build_id = id}, NULL);
+    return open_first(paths, &(Wanted){.root = root, .budget = budget, .build_id = id}, NULL);
 }
 
 ElfFile *debug_file_unpack_embedded(const ElfFile *file)

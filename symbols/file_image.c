@@ -1,27 +1,52 @@
 #include "symbols/file_image.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libdeflate.h>
+#include <linux/magic.h>
+#include <linux/major.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/statvfs.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#define COPY_MAX_BYTES (1 << 20)
+/* Copies keep their names even if the file is then overwritten. */
+#define SMALL_MAX_BYTES (1 << 20)
+#define SMALL_COPIES_MAX_BYTES (16 << 20)
+#define FUSE_MAGIC 0x65735546
+#define ROOM_PER_MAPPED_BYTE 8
 /* An ELF file has its build id at one end, and the size of each section at the other. */
 #define END_BYTES 4096
 
 struct FileImage {
     Bytes bytes;
     uint32_t ends_checksum;
-    char *mapped_path; /* NULL for a copy */
+    bool mapped;
+    int fd;             /* of a mapped file, to see writes by, while descriptors are plenty; else -1 */
+    FileBudget *budget; /* from which it took its bytes; else NULL */
     struct stat status;
     atomic_bool changed;
 };
 
+void file_budget_init(FileBudget *budget)
+{
+    budget->small_copy_bytes = SMALL_COPIES_MAX_BYTES;
+    statfs("/", &budget->root);
+}
+
+static bool take(atomic_long *left, long amount)
+{
+    if (atomic_fetch_sub(left, amount) >= amount)
+        return true;
+    *left += amount;
+    return false;
+}
+
 int open_regular_file(const char *path, int flags, struct stat *status)
 {
+    errno = ENOEXEC;
     if (stat(path, status) || !S_ISREG(status->st_mode))
         return -1;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY | flags);
@@ -65,19 +90,23 @@ static FileImage *image_create(const void *data, size_t size)
 {
     FileImage *image = g_new0(FileImage, 1);
     image->bytes = (Bytes){data, size};
+    image->fd = -1;
     image->ends_checksum = checksum_ends(image->bytes);
     return image;
 }
 
 static FileImage *read_whole(int fd, size_t size)
 {
-    g_autofree void *data = g_malloc(size);
-    if (pread(fd, data, size, 0) != (ssize_t)size)
-        return NULL;
-    return image_create(g_steal_pointer(&data), size);
+    g_autofree char *data = g_try_malloc(size);
+    for (ssize_t done = 0, got; data && (size_t)done < size; done += got) {
+        errno = ENODATA;
+        if ((got = pread(fd, data + done, size - done, done)) <= 0)
+            return NULL;
+    }
+    return data ? image_create(g_steal_pointer(&data), size) : NULL;
 }
 
-static FileImage *map_whole(int fd, const struct stat *status, const char *path)
+static FileImage *map_whole(int fd, const struct stat *status)
 {
     void *data = mmap(NULL, status->st_size, PROT_READ, MAP_PRIVATE, fd, 0);
     if (data == MAP_FAILED)
@@ -87,26 +116,58 @@ static FileImage *map_whole(int fd, const struct stat *status, const char *path)
     allow_faults_in_this_thread();
 
     FileImage *image = image_create(data, status->st_size);
-    image->mapped_path = g_strdup(path);
+    image->mapped = true;
     image->status = *status;
     return image;
 }
 
-FileImage *file_image_open(const char *path, const char *lasting_path, size_t *copy_budget_bytes)
+/* Overlays and the devices named here can lie on top of FUSE, or of a server. */
+static bool may_map(int fd, const struct stat *status, const struct statfs *root)
+{
+    struct statfs system;
+    if (fstatfs(fd, &system))
+        return false;
+    bool is_root = system.f_type == root->f_type &&
+                   !memcmp(&system.f_fsid, &root->f_fsid, sizeof system.f_fsid);
+    bool may_be_served = system.f_type == FUSE_MAGIC || system.f_type == OVERLAYFS_SUPER_MAGIC ||
+                         major(status->st_dev) == LOOP_MAJOR || major(status->st_dev) == NBD_MAJOR;
+    bool has_room =
+        !system.f_blocks || system.f_flags & ST_RDONLY ||
+        system.f_bavail * system.f_bsize / ROOM_PER_MAPPED_BYTE > (size_t)status->st_size;
+    return (is_root || !may_be_served) && has_room;
+}
+
+static FileImage *image_of_file(int fd, const struct stat *status, FileBudget *budget,
+                                bool copy_if_small)
+{
+    char magic[SELFMAG];
+    if (pread(fd, magic, SELFMAG, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0) {
+        errno = ENOEXEC;
+        return NULL;
+    }
+    long size = status->st_size;
+    if (copy_if_small && size <= SMALL_MAX_BYTES && take(&budget->small_copy_bytes, size)) {
+        FileImage *image = read_whole(fd, size);
+        if (image)
+            image->budget = budget;
+        else
+            budget->small_copy_bytes += size;
+        return image;
+    }
+    return may_map(fd, status, &budget->root) ? map_whole(fd, status) : read_whole(fd, size);
+}
+
+FileImage *file_image_open(const char *path, FileBudget *budget, bool copy_if_small)
 {
     struct stat status;
     int fd = open_regular_file(path, 0, &status);
     if (fd < 0)
         return NULL;
-    size_t size = status.st_size;
-    FileImage *image = NULL;
-    if (size > MIN(COPY_MAX_BYTES, *copy_budget_bytes)) {
-        image = map_whole(fd, &status, lasting_path);
-    } else if (size) {
-        image = read_whole(fd, size);
-        *copy_budget_bytes -= size;
-    }
-    close(fd);
+    FileImage *image = image_of_file(fd, &status, budget, copy_if_small);
+    if (image && image->mapped && fd < getdtablesize() / 4)
+        image->fd = fd;
+    else
+        close(fd);
     return image;
 }
 
@@ -117,11 +178,14 @@ FileImage *file_image_copy(Bytes bytes)
 
 void file_image_destroy(FileImage *image)
 {
-    if (image->mapped_path)
+    if (image->mapped)
         munmap((void *)image->bytes.data, image->bytes.size);
     else
         g_free((void *)image->bytes.data);
-    g_free(image->mapped_path);
+    if (image->fd >= 0)
+        close(image->fd);
+    if (image->budget)
+        image->budget->small_copy_bytes += (long)image->bytes.size;
     g_free(image);
 }
 
@@ -130,12 +194,16 @@ Bytes file_image_bytes(const FileImage *image)
     return image->bytes;
 }
 
-/* A file that was deleted or replaced leaves our inode as it was. */
+size_t file_image_copied_bytes(const FileImage *image)
+{
+    return image->mapped ? 0 : image->bytes.size;
+}
+
 static bool written_since_mapped(const FileImage *image)
 {
     const struct stat *then = &image->status;
     struct stat now;
-    if (stat(image->mapped_path, &now) || now.st_dev != then->st_dev || now.st_ino != then->st_ino)
+    if (image->fd < 0 || fstat(image->fd, &now))
         return false;
     return now.st_size != then->st_size || now.st_mtim.tv_sec != then->st_mtim.tv_sec ||
            now.st_mtim.tv_nsec != then->st_mtim.tv_nsec;
@@ -143,7 +211,7 @@ static bool written_since_mapped(const FileImage *image)
 
 bool file_image_intact(FileImage *image)
 {
-    if (!image->mapped_path)
+    if (!image->mapped)
         return true;
     allow_faults_in_this_thread();
     if (!image->changed &&
@@ -154,7 +222,7 @@ bool file_image_intact(FileImage *image)
 
 bool file_image_same(const FileImage *a, const FileImage *b)
 {
-    if (a->mapped_path || b->mapped_path)
+    if (a->mapped || b->mapped)
         return a->bytes.size == b->bytes.size && a->ends_checksum == b->ends_checksum;
     return bytes_equal(a->bytes, b->bytes);
 }

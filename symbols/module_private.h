@@ -5,17 +5,27 @@
 #include "symbols/module.h"
 
 struct Module {
-    /* Fixed once the module is open, so any thread may read them. Each may be NULL. */
+    /* Fixed while the module is open, so any thread may read them. Each may be NULL. */
     char *path;
     ElfFile *file;
     ElfFile *debug_file;
     ElfFile *shared_debug_file;
+    const char *trouble;
     char *perf_map_path;
     unsigned owner_uid;
 
-    /* Belong to the thread that opens modules and unwinds. */
+    struct FrameRules *rules; /* belong to the thread that unwinds */
+
+    /* Under the set's lock. */
+    ModuleSet *set;
+    char *identity, *place; /* its keys in the set; NULL when it has none, or another took it */
+    uint64_t inode;
     bool settled; /* any further write to the file will change its timestamps */
-    struct FrameRules *rules;
+    bool kept, closed;
+    unsigned users;
+    GList idle_link;
+    uint64_t idle_clock;
+    int64_t idle_since_us;
 };
 
 /* False once one of its files has been written over. */

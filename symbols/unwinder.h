@@ -19,7 +19,7 @@ typedef size_t ReadMemory(void *context, uint64_t address, void *buffer, size_t 
 typedef struct Unwinder Unwinder;
 
 /* Both are cheap: thousands of processes come and go. Addresses outside every added range belong
- * to `generated`. */
+ * to `generated`. An unwinder counts its own uses of modules. */
 Unwinder *unwinder_create(Module *generated);
 Unwinder *unwinder_fork(const Unwinder *parent, Module *generated);
 void unwinder_destroy(Unwinder *unwinder);

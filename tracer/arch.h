@@ -18,6 +18,7 @@ typedef enum {
     CALL_SHMDT,
     CALL_OTHER_MAPPING, /* rare: the kernel's maps tell what it did */
     CALL_TRUNCATE,      /* ftruncate and fallocate, which can take shared memory away */
+    CALL_UMOUNT,
     CALL_PRCTL,
     CALL_EXEC,
     CALL_CLONE,

@@ -23,6 +23,7 @@ static const CallNumber calls_64[] = {
     {207, CALL_OTHER_MAPPING}, /* io_destroy */
     {216, CALL_OTHER_MAPPING}, /* remap_file_pages */
     {453, CALL_OTHER_MAPPING}, /* map_shadow_stack */
+    {166, CALL_UMOUNT},
     {77, CALL_TRUNCATE},
     {285, CALL_TRUNCATE}, /* fallocate */
     {157, CALL_PRCTL},
@@ -52,6 +53,8 @@ static const CallNumber calls_32[] = {
     {245, CALL_OTHER_MAPPING}, /* io_setup */
     {246, CALL_OTHER_MAPPING}, /* io_destroy */
     {257, CALL_OTHER_MAPPING}, /* remap_file_pages */
+    {22, CALL_UMOUNT},
+    {52, CALL_UMOUNT},
     {93, CALL_TRUNCATE},
     {194, CALL_TRUNCATE}, /* ftruncate64 */
     {324, CALL_TRUNCATE}, /* fallocate */

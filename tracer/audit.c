@@ -1,6 +1,7 @@
 #include "tracer/audit.h"
 
 #include "tracer/backing.h"
+#include "tracer/code_files.h"
 #include "tracer/image.h"
 
 #include <errno.h>
@@ -9,17 +10,22 @@
 
 enum { FEW_MAPPINGS = 128 };
 
-/* An array of Mapping; empty when the maps cannot be read. */
-static GArray *read_mappings(Image *image, uint32_t stack)
+static GArray *mappings_of(Image *image, const GArray *entries, uint32_t stack)
 {
-    g_autofree char *text = proc_files_read(&image->files, PROC_MAPS);
-    g_autoptr(GArray) entries = maps_parse(text);
     GArray *mappings = g_array_sized_new(false, false, sizeof(Mapping), entries->len);
     for (unsigned i = 0; i < entries->len; i++) {
         Mapping mapping = backing_of_entry(image, &g_array_index(entries, MapsEntry, i), stack);
         g_array_append_val(mappings, mapping);
     }
     return mappings;
+}
+
+/* An array of Mapping; empty when the maps cannot be read. */
+static GArray *read_mappings(Image *image, uint32_t stack)
+{
+    g_autofree char *text = proc_files_read(&image->files, PROC_MAPS);
+    g_autoptr(GArray) entries = maps_parse(text);
+    return mappings_of(image, entries, stack);
 }
 
 static void set_unexplained(Image *image, const Counters *counters)
@@ -36,14 +42,17 @@ static void set_unexplained(Image *image, const Counters *counters)
 void audit_load(Image *image, const char *pseudo_frame)
 {
     Session *session = image->session;
-    g_autoptr(GArray) mappings = read_mappings(image, session_pseudo_stack(session, pseudo_frame));
+    g_autofree char *text = proc_files_read(&image->files, PROC_MAPS);
+    g_autoptr(GArray) entries = maps_parse(text);
+    g_autoptr(GArray) mappings =
+        mappings_of(image, entries, session_pseudo_stack(session, pseudo_frame));
     for (unsigned i = 0; i < mappings->len && strcmp(pseudo_frame, FRAME_EXEC) == 0; i++) {
         Mapping *mapping = &g_array_index(mappings, Mapping, i);
         if (mapping->grows_down)
             mapping->map_stack = session_pseudo_stack(session, FRAME_MAIN_STACK);
     }
     space_reconcile(image->space, mappings, NULL);
-    backing_find_code(image, RANGE_ALL);
+    code_files_find_among(image, entries, strcmp(pseudo_frame, FRAME_EXEC) == 0);
     image->blind = mappings->len == 0;
     if (!image->blind)
         return;
@@ -80,7 +89,7 @@ void audit_reconcile(Image *image, uint32_t stack)
         uint64_t mapped = image->space->bytes[METRIC_MAPPED];
         space_reconcile(image->space, mappings, busy);
         if (mapped != image->space->bytes[METRIC_MAPPED])
-            backing_find_code(image, RANGE_ALL);
+            code_files_find(image, RANGE_ALL);
         image->residency.scan_is_current = false;
     }
     session_spend(image->session, since_us);

@@ -1,9 +1,8 @@
 #include "tracer/backing.h"
 
 #include "profile/units.h"
+#include "tracer/mounts.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <linux/magic.h>
 #include <linux/mman.h>
 #include <string.h>
@@ -12,28 +11,25 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#define DELETED " (deleted)"
-
-typedef struct {
-    bool shmem;
-    uint8_t huge_shift;
-} FileSystem;
-
-/* `open_path` reaches some file on `device`. */
-static FileSystem file_system_of(Session *session, uint64_t device, const char *open_path)
+/* `link` is a descriptor's entry in /proc, or NULL. */
+static FileSystem file_system_of(Image *image, uint64_t device, const char *path, const char *link)
 {
-    if (major(device) != 0)
-        return (FileSystem){0}; /* a disk */
+    Session *session = image->session;
     FileSystem *known = g_hash_table_lookup(session->file_systems, (void *)device);
+    if (known)
+        return *known;
+    FileSystem system = {0};
     struct statfs status;
-    if (!known && statfs(open_path, &status) == 0) {
-        known = g_new0(FileSystem, 1);
-        known->shmem = status.f_type == TMPFS_MAGIC;
+    if (!mounts_find(&image->files.dir, device, &system) && g_str_has_prefix(path, "/memfd:")) {
+        /* The kernel's own mounts are in no table, and never wait. */
+        if (!link || statfs(link, &status) < 0)
+            return system;
         if (status.f_type == HUGETLBFS_MAGIC)
-            known->huge_shift = g_bit_storage(status.f_bsize) - 1;
-        g_hash_table_insert(session->file_systems, (void *)device, known);
+            system.huge_shift = g_bit_storage(status.f_bsize) - 1;
     }
-    return known ? *known : (FileSystem){0};
+    session->maps_served_files |= system.served;
+    g_hash_table_insert(session->file_systems, (void *)device, g_memdup2(&system, sizeof system));
+    return system;
 }
 
 static uint8_t default_huge_shift(Session *session)
@@ -61,16 +57,15 @@ static uint64_t object_of_file(const char *path, uint64_t inode)
     return ((uint64_t)g_str_hash(path) << 31 ^ inode) & INT64_MAX;
 }
 
-static void describe_file(Session *session, Mapping *mapping, char *path, uint64_t inode,
+static void describe_file(Session *session, Mapping *mapping, const char *path, uint64_t inode,
                           FileSystem system)
 {
-    if (g_str_has_suffix(path, DELETED))
-        path[strlen(path) - strlen(DELETED)] = '\0';
     const char *shared_name = shared_memory_name(path);
     mapping->object = object_of_file(path, inode);
     mapping->huge_shift =
         strcmp(path, "/anon_hugepage") == 0 ? default_huge_shift(session) : system.huge_shift;
     mapping->shmem = !mapping->huge_shift && (system.shmem || shared_name);
+    mapping->served = system.served;
     Recorder *recorder = session->recorder;
     if (mapping->huge_shift)
         mapping->kind = recorder_kind(recorder, KIND_HUGETLB, NULL);
@@ -97,41 +92,36 @@ static void describe_anonymous(Session *session, Mapping *mapping, uint64_t flag
     }
 }
 
-static Module *open_module(Image *image, const char *path, const char *open_path)
+ProcDir backing_task_dir(const Task *task)
 {
-    g_autofree char *root = g_strconcat(image->files.dir.path, "/root", NULL);
-    return module_set_open_file(image->session->modules, path, open_path, root);
+    const Image *image = task_image(task);
+    return task->tid == image->files.tid
+               ? image->files.dir
+               : procfs_dir(&image->session->procfs, task->tracee->pid, task->tid);
 }
 
-Module *backing_of_call(Task *task, Mapping *mapping, uint64_t flags, int fd)
+void backing_of_call(Task *task, Mapping *mapping, uint64_t flags, int fd)
 {
     Image *image = task_image(task);
     Session *session = image->session;
     if (flags & MAP_ANONYMOUS) {
         describe_anonymous(session, mapping, flags);
-        return NULL;
+        return;
     }
-    ProcDir dir = task->tid == image->files.tid
-                      ? image->files.dir
-                      : procfs_dir(&session->procfs, task->tracee->pid, task->tid);
-    g_autofree char *open_path = g_strdup_printf("%s/fd/%d", dir.path, fd);
-    char path[PATH_MAX + sizeof DELETED];
-    ssize_t length = readlink(open_path, path, sizeof path - 1);
+    ProcDir dir = backing_task_dir(task);
     struct stat status;
-    if (length <= 0 || stat(open_path, &status) < 0) {
+    g_autofree char *path = proc_dir_descriptor(&dir, fd, &status);
+    if (!path) {
         mapping->kind = recorder_kind(session->recorder, KIND_FILE, NULL);
-        return NULL;
-    }
-    path[length] = '\0';
-    if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 5)) { /* /dev/zero */
+    } else if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 5)) { /* /dev/zero */
         describe_anonymous(session, mapping, flags);
-        return NULL;
+    } else {
+        g_autofree char *link = g_strdup_printf("%s/fd/%d", dir.path, fd);
+        bool is_device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
+        describe_file(session, mapping, path, status.st_ino,
+                      is_device ? (FileSystem){0}
+                                : file_system_of(image, status.st_dev, path, link));
     }
-    FileSystem system = {0};
-    if (S_ISREG(status.st_mode))
-        system = file_system_of(session, status.st_dev, open_path);
-    describe_file(session, mapping, path, status.st_ino, system);
-    return mapping->prot & PROT_EXEC ? open_module(image, path, open_path) : NULL;
 }
 
 static uint32_t kind_of_label(Recorder *recorder, const char *label)
@@ -162,66 +152,11 @@ Mapping backing_of_entry(Image *image, const MapsEntry *entry, uint32_t stack)
         mapping.object = strcmp(entry->name, "[vdso]") == 0 ? 1 : entry->inode;
         return mapping;
     }
-    g_autofree char *path = g_strdup(entry->name);
-    g_autofree char *open_path = g_strconcat(image->files.dir.path, "/root", path, NULL);
+    g_autofree char *path = maps_entry_path(entry);
     bool device = g_str_has_prefix(path, "/dev/") && !g_str_has_prefix(path, "/dev/shm/") &&
                   !g_str_has_prefix(path, "/dev/hugepages/");
     mapping.offset = entry->offset;
     describe_file(session, &mapping, path, entry->inode,
-                  device ? (FileSystem){0} : file_system_of(session, entry->device, open_path));
+                  device ? (FileSystem){0} : file_system_of(image, entry->device, path, NULL));
     return mapping;
-}
-
-/* Every process of one word size has the same vdso. */
-static Module *open_vdso(Image *image, Range range)
-{
-    Session *session = image->session;
-    void *key = (void *)(range_bytes(range) + (range.start > UINT32_MAX));
-    Module *module = g_hash_table_lookup(session->vdsos, key);
-    if (module)
-        return module;
-    g_autofree void *bytes = g_malloc(range_bytes(range));
-    size_t size =
-        proc_read_memory(&image->files, image->files.tid, range.start, bytes, range_bytes(range));
-    module = module_set_open_image(session->modules, "[vdso]", bytes, size);
-    if (size)
-        g_hash_table_insert(session->vdsos, key, module);
-    return module;
-}
-
-static bool is_mapped_file(const char *open_path, const char *path, const Mapping *mapping)
-{
-    struct stat status;
-    return stat(open_path, &status) == 0 && mapping->object == object_of_file(path, status.st_ino);
-}
-
-/* The file may be deleted, replaced, or seen from another root. */
-static Module *open_mapped_file(Image *image, const Mapping *mapping, const char *path)
-{
-    const char *dir = image->files.dir.path;
-    g_autofree char *exe = g_strconcat(dir, "/exe", NULL);
-    g_autofree char *rooted = g_strconcat(dir, "/root", path, NULL);
-    g_autofree char *direct = g_strdup_printf("%s/map_files/%" PRIx64 "-%" PRIx64, dir,
-                                              mapping->range.start, mapping->range.end);
-    const char *candidates[] = {exe, path, rooted, direct};
-    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
-        if (is_mapped_file(candidates[i], path, mapping))
-            return open_module(image, path, candidates[i]);
-    }
-    return open_module(image, path, rooted);
-}
-
-void backing_find_code(Image *image, Range range)
-{
-    const GArray *kinds = image->session->recorder->facts->kinds;
-    range_map_for_each (mapping, image->space->mappings, range) {
-        Kind kind = g_array_index(kinds, Kind, mapping->kind);
-        if (!(mapping->prot & PROT_EXEC) || !mapping->object || !kind.name || mapping->shared ||
-            module_path(unwinder_locate(image->unwinder, mapping->range.start).module))
-            continue;
-        Module *module = kind.class == KIND_KERNEL ? open_vdso(image, mapping->range)
-                                                   : open_mapped_file(image, mapping, kind.name);
-        unwinder_add_code(image->unwinder, mapping->range.start, mapping->range.end,
-                          mapping->offset, module);
-    }
 }

@@ -20,22 +20,47 @@ static int frames_equal(const void *a, const void *b)
            (left->pseudo == right->pseudo || g_strcmp0(left->pseudo, right->pseudo) == 0);
 }
 
-void call_stacks_init(CallStacks *stacks)
+void call_stacks_init(CallStacks *stacks, GeneratedNamer *name_generated, void *context)
 {
+    *stacks = (CallStacks){
+        .frames = g_array_new(false, false, sizeof(RawFrame)),
+        .frame_ids = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL),
+        .name_generated = name_generated,
+        .context = context,
+    };
     pair_table_init(&stacks->tree);
-    stacks->frames = g_array_new(false, false, sizeof(RawFrame));
-    stacks->frame_ids = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL);
+}
+
+static uint32_t intern_frame(CallStacks *stacks, const RawFrame *frame)
+{
+    void *id;
+    if (g_hash_table_lookup_extended(stacks->frame_ids, frame, NULL, &id))
+        return GPOINTER_TO_UINT(id);
+    id = GUINT_TO_POINTER(stacks->frames->len);
+    g_array_append_vals(stacks->frames, frame, 1);
+    g_hash_table_insert(stacks->frame_ids, g_memdup2(frame, sizeof *frame), id);
+    if (!frame->pseudo) {
+        module_keep(frame->address.module);
+        stacks->generated_frames += !module_path(frame->address.module);
+    }
+    return GPOINTER_TO_UINT(id);
+}
+
+static uint32_t push_by_name(CallStacks *stacks, uint32_t caller, CodeAddress address)
+{
+    intern_frame(stacks, &(RawFrame){.address = {address.module, GENERATED_BY_NAME}});
+    const char *name = stacks->name_generated(stacks->context, address);
+    uint32_t frame = intern_frame(stacks, &(RawFrame){.pseudo = name ?: FRAME_JIT});
+    bool repeats = !name && caller && pair_table_get(&stacks->tree, caller).second == frame;
+    return repeats ? caller : pair_table_intern(&stacks->tree, caller, frame);
 }
 
 static uint32_t push(CallStacks *stacks, uint32_t caller, const RawFrame *frame)
 {
-    void *id;
-    if (!g_hash_table_lookup_extended(stacks->frame_ids, frame, NULL, &id)) {
-        id = GUINT_TO_POINTER(stacks->frames->len);
-        g_array_append_vals(stacks->frames, frame, 1);
-        g_hash_table_insert(stacks->frame_ids, g_memdup2(frame, sizeof *frame), id);
-    }
-    return pair_table_intern(&stacks->tree, caller, GPOINTER_TO_UINT(id));
+    if (call_stacks_names_generated(stacks) && !frame->pseudo &&
+        !module_path(frame->address.module) && !g_hash_table_contains(stacks->frame_ids, frame))
+        return push_by_name(stacks, caller, frame->address);
+    return pair_table_intern(&stacks->tree, caller, intern_frame(stacks, frame));
 }
 
 uint32_t call_stacks_pseudo(CallStacks *stacks, const char *name)

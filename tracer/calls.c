@@ -2,6 +2,7 @@
 
 #include "tracer/audit.h"
 #include "tracer/backing.h"
+#include "tracer/code_files.h"
 #include "tracer/filter.h"
 #include "tracer/heap.h"
 #include "tracer/image.h"
@@ -66,10 +67,10 @@ static void describe_mmap(Task *task, Call *call)
         .prot = call->arguments[2] & PROT_ALL,
         .shared = type == MAP_SHARED || type == MAP_SHARED_VALIDATE,
     };
-    call->module = backing_of_call(task, &call->mapping, flags, (int)call->arguments[4]);
+    backing_of_call(task, &call->mapping, flags, (int)call->arguments[4]);
 }
 
-static void exit_mmap(Task *task G_GNUC_UNUSED, Image *image, Call *call, uint64_t address)
+static void exit_mmap(Task *task, Image *image, Call *call, uint64_t address)
 {
     Mapping *mapping = &call->mapping;
     uint64_t unit = MAX(UINT64_C(1) << mapping->huge_shift, image->session->page_bytes);
@@ -77,11 +78,9 @@ static void exit_mmap(Task *task G_GNUC_UNUSED, Image *image, Call *call, uint64
     heap_label_mapping(image, mapping);
     space_map(image->space, mapping);
     image->refills_holes = address == image->unmapped.start;
-    if (call->module)
-        unwinder_add_code(image->unwinder, address, mapping->range.end, mapping->offset,
-                          call->module);
-    else
-        unwinder_remove_code(image->unwinder, address, mapping->range.end);
+    unwinder_remove_code(image->unwinder, address, mapping->range.end);
+    if (mapping->prot & PROT_EXEC && mapping->object && !(call->arguments[3] & MAP_ANONYMOUS))
+        code_files_add(task, mapping, (int)call->arguments[4]);
 }
 
 static CallNeeds enter_munmap(Task *task, Image *image, Call *call)
@@ -130,7 +129,7 @@ static void exit_mremap(Task *task G_GNUC_UNUSED, Image *image, Call *call, uint
         unwinder_remove_code(image->unwinder, call->range.start, call->range.end);
     unwinder_remove_code(image->unwinder, target.start, target.end);
     if (code)
-        backing_find_code(image, target);
+        code_files_find(image, target);
     if (!known)
         audit_reconcile(image,
                         call->stack ?: session_pseudo_stack(image->session, FRAME_UNOBSERVED));
@@ -176,7 +175,7 @@ static void protect(Image *image, const Call *call)
     uint8_t prot = call->arguments[2] & PROT_ALL;
     space_protect(image->space, call->range, prot, call->stack);
     if (prot & PROT_EXEC)
-        backing_find_code(image, call->range);
+        code_files_find(image, call->range);
 }
 
 static CallNeeds enter_mprotect(Task *task, Image *image, Call *call)
@@ -284,8 +283,7 @@ static CallNeeds enter_prctl(Task *task, Image *image, Call *call)
 {
     if ((uint32_t)call->arguments[0] != PRCTL_SET_VMA || call->arguments[1] != 0)
         return NEED_NOTHING;
-    g_autofree char *name =
-        proc_read_string(&image->files, task->tid, call->arguments[4], VMA_NAME_MAX);
+    g_autofree char *name = image_read_string(task, call->arguments[4], VMA_NAME_MAX);
     uint32_t kind =
         name ? recorder_kind(image->session->recorder, KIND_NAMED, name) : KIND_ID_ANONYMOUS;
     space_set_kind(image->space, page_range(image, call->arguments[2], call->arguments[3]), kind);
@@ -300,6 +298,14 @@ static CallNeeds enter_exec(Task *task, Image *image, Call *call G_GNUC_UNUSED)
     residency_before_loss(image, !tracee_is_bare_fork(task->tracee));
     image->execs_in_flight++;
     return NEED_RESULT; /* which comes only if it fails */
+}
+
+/* A new mount can get the device of an old one. */
+static CallNeeds enter_umount(Task *task G_GNUC_UNUSED, Image *image, Call *call G_GNUC_UNUSED)
+{
+    g_hash_table_remove_all(image->session->file_systems);
+    code_files_close_idle(image);
+    return NEED_NOTHING;
 }
 
 static CallNeeds enter_sigaltstack(Task *task, Image *image G_GNUC_UNUSED, Call *call)
@@ -319,6 +325,7 @@ static const struct {
     [CALL_SHMDT] = {enter_shmdt, NULL},       [CALL_OTHER_MAPPING] = {enter_other, exit_other},
     [CALL_TRUNCATE] = {enter_truncate, NULL}, [CALL_PRCTL] = {enter_prctl, NULL},
     [CALL_EXEC] = {enter_exec, NULL},         [CALL_SIGALTSTACK] = {enter_sigaltstack, NULL},
+    [CALL_UMOUNT] = {enter_umount, NULL},
 };
 
 CallNeeds call_enter(Task *task)

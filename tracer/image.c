@@ -2,15 +2,17 @@
 
 #include "profile/labels.h"
 #include "tracer/audit.h"
+#include "tracer/code_files.h"
 #include "tracer/heap.h"
 #include "tracer/residency.h"
 #include "tracer/stack_watch.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-enum { STAT_START_BRK = 47, THREADS_TO_TRY = 8 };
+enum { STAT_START_BRK = 47, THREADS_TO_TRY = 8, SERVED_READ_MAX_US = 100 * 1000 };
 
 /* A runtime writes its perf map under the id and the /tmp that it sees itself. */
 static Module *open_generated_code(Image *image)
@@ -66,7 +68,9 @@ void image_load(Session *session, Tracee *owner, int tid, const char *pseudo_fra
 {
     Image *image = image_create(session, owner, tid);
     image->space = space_create(owner->ledger);
-    image->unwinder = unwinder_create(open_generated_code(image));
+    Module *generated = open_generated_code(image);
+    image->unwinder = unwinder_create(generated);
+    module_release(generated);
     audit_load(image, pseudo_frame);
     image_find_heap(image);
     residency_begin(image, NULL);
@@ -77,7 +81,9 @@ void image_fork(Image *parent, Tracee *child)
     Image *image = image_create(parent->session, child, child->pid);
     labels_note_fork(parent->space);
     image->space = space_fork(parent->space, child->ledger);
-    image->unwinder = unwinder_fork(parent->unwinder, open_generated_code(image));
+    Module *generated = open_generated_code(image);
+    image->unwinder = unwinder_fork(parent->unwinder, generated);
+    module_release(generated);
     heap_fork(parent, image);
     image->heap = parent->heap;
     image->blind = parent->blind;
@@ -100,6 +106,7 @@ static void image_destroy(Image *image)
     stack_watch_forget_image(image);
     heap_forget_image(image);
     space_destroy(image->space);
+    code_files_forget_image(image);
     unwinder_destroy(image->unwinder);
     proc_files_deinit(&image->files);
     g_queue_unlink(&image->session->images, &image->link);
@@ -153,9 +160,50 @@ Counters image_read_counters(Image *image)
     return counters;
 }
 
+typedef struct {
+    int tid;
+    struct iovec remote;
+    ssize_t got;
+    char bytes[];
+} ServedRead;
+
+static void read_served(void *pointer)
+{
+    ServedRead *read = pointer;
+    struct iovec local = {read->bytes, read->remote.iov_len};
+    read->got = process_vm_readv(read->tid, &local, 1, &read->remote, 1, 0);
+}
+
+static bool is_served(const Image *image, Range range)
+{
+    range_map_for_each (mapping, image->space->mappings, range) {
+        if (mapping->served)
+            return true;
+    }
+    return false;
+}
+
 size_t image_read(Task *task, uint64_t address, void *buffer, size_t size)
 {
-    return proc_read_memory(&task_image(task)->files, task->tid, address, buffer, size);
+    Image *image = task_image(task);
+    if (!image->session->maps_served_files || !is_served(image, (Range){address, address + size}))
+        return proc_read_memory(&image->files, task->tid, address, buffer, size);
+    /* The page's server may be waiting for us. */
+    ServedRead *read = g_malloc(sizeof *read + size);
+    *read = (ServedRead){.tid = task->tid, .remote = {(void *)address, size}};
+    FileJob *job = file_job_start(image->session->file_jobs, read_served, read, g_free);
+    bool done = file_job_await(job, g_get_monotonic_time() + SERVED_READ_MAX_US);
+    size_t got = done ? MAX(read->got, 0) : 0;
+    memcpy(buffer, read->bytes, got);
+    file_job_drop(job);
+    return got;
+}
+
+char *image_read_string(Task *task, uint64_t address, size_t limit)
+{
+    g_autofree char *bytes = g_malloc(limit);
+    size_t got = image_read(task, address, bytes, limit);
+    return got ? g_strndup(bytes, got) : NULL;
 }
 
 static size_t read_for_unwinder(void *task, uint64_t address, void *buffer, size_t size)

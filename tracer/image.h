@@ -17,6 +17,8 @@ void image_find_heap(Image *image);
 /* Invalid when no thread can tell: the process is gone or in the middle of an exec. */
 Counters image_read_counters(Image *image);
 size_t image_read(Task *task, uint64_t address, void *buffer, size_t size);
+/* At most `limit` bytes, for the caller to free; NULL when unreadable. */
+char *image_read_string(Task *task, uint64_t address, size_t limit);
 /* The call stack of a thread whose user-space stack stands still. */
 uint32_t image_unwind(Task *task, const Cpu *cpu, bool in_call);
 

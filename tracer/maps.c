@@ -1,6 +1,7 @@
 #include "tracer/maps.h"
 
 #include "profile/units.h"
+#include "tracer/proc.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -71,6 +72,13 @@ GArray *maps_parse(char *text)
         current = &g_array_index(entries, MapsEntry, entries->len - 1);
     }
     return entries;
+}
+
+char *maps_entry_path(const MapsEntry *entry)
+{
+    GString *path = g_string_new(entry->name);
+    g_string_replace(path, "\\012", "\n", 0);
+    return proc_trim_path(g_string_free(path, false));
 }
 
 /* PROCMAP_QUERY's argument. */

@@ -16,6 +16,8 @@ typedef struct {
 /* Cuts `text` up in place, and returns an array of MapsEntry in address order. Lines that make no
  * sense are left out, and so is [vsyscall], which the kernel's totals leave out too. */
 GArray *maps_parse(char *text);
+/* The path of an entry that has a file, for the caller to free. */
+char *maps_entry_path(const MapsEntry *entry);
 
 /* The one mapping at `address`, without its name, from an open maps file (Linux 6.11). Sets errno
  * to ENOTTY on older kernels. */

@@ -2,6 +2,7 @@
 
 #include "tracer/audit.h"
 #include "tracer/heap.h"
+#include "tracer/image.h"
 #include "tracer/inside/pagetrace.h"
 #include "tracer/residency.h"
 #include "tracer/touch.h"
@@ -66,8 +67,7 @@ bool marks_handle_call(Task *task)
     if (heap_serve(task, request))
         return true;
     heap_drain(task_image(task)->session);
-    g_autofree char *text =
-        proc_read_string(&task_image(task)->files, task->tid, arguments[4], LABEL_BYTES_MAX);
+    g_autofree char *text = image_read_string(task, arguments[4], LABEL_BYTES_MAX);
     carry_out(task, request, text && *text ? text : "(unnamed)");
     return true;
 }

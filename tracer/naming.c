@@ -6,26 +6,95 @@
 
 #include <string.h>
 
-struct Naming {
+enum { NOTES_MAX = 10 };
+
+/* Consecutive items of some array. */
+typedef struct {
+    uint32_t first, count;
+} FrameRun;
+
+typedef struct {
+    RawFrame raw;
+    FrameRun names; /* in Naming.sources, innermost first; empty until they are final */
+} KnownFrame;
+
+/* What the thread that unwinds has handed over. */
+typedef struct {
     GMutex lock;
+    GArray *frames; /* RawFrame */
+    unsigned total;
+    uint64_t clock; /* the modules': those idle by then have no later frames */
+} Inbox;
+
+struct Naming {
+    Inbox inbox;
+    GMutex lock;
+    ModuleSet *modules;
     Namer *namer;
-    bool skips_libc_lines;
+    bool skips_libc_lines, ended;
+    GArray *frames;   /* KnownFrame, as the CallStacks numbers them */
+    unsigned visited; /* how many of them catching up has seen */
+    uint64_t clock;
+    GArray *sources;       /* SourceFrame */
+    GStringChunk *strings; /* theirs */
+    GHashTable *generated; /* open module -> its frames' indexes */
+    GHashTable *peekable;  /* open modules whose perf map has been read */
+    GPtrArray *notes;
 };
 
-Naming *naming_create(bool skips_libc_lines)
+Naming *naming_create(ModuleSet *modules, bool skips_libc_lines)
 {
-    Naming *naming = g_new0(Naming, 1);
+    Naming *naming = g_new(Naming, 1);
+    *naming = (Naming){
+        .inbox.frames = g_array_new(false, false, sizeof(RawFrame)),
+        .modules = modules,
+        .namer = namer_create(),
+        .skips_libc_lines = skips_libc_lines,
+        .frames = g_array_new(false, false, sizeof(KnownFrame)),
+        .sources = g_array_new(false, false, sizeof(SourceFrame)),
+        .strings = g_string_chunk_new(16384),
+        .generated = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
+        .peekable = g_hash_table_new(NULL, NULL),
+        .notes = g_ptr_array_new(),
+    };
+    g_mutex_init(&naming->inbox.lock);
     g_mutex_init(&naming->lock);
-    naming->namer = namer_create();
-    naming->skips_libc_lines = skips_libc_lines;
     return naming;
+}
+
+bool naming_take_frames(Naming *naming, const CallStacks *stacks)
+{
+    Inbox *inbox = &naming->inbox;
+    uint64_t clock = module_set_clock(naming->modules);
+    bool has_idle = module_set_idle_level(naming->modules);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&inbox->lock);
+    for (; inbox->total < stacks->frames->len; inbox->total++)
+        g_array_append_val(inbox->frames, g_array_index(stacks->frames, RawFrame, inbox->total));
+    inbox->clock = clock;
+    return inbox->frames->len || has_idle || call_stacks_names_generated(stacks);
+}
+
+static void empty_inbox(Naming *naming)
+{
+    Inbox *inbox = &naming->inbox;
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&inbox->lock);
+    for (unsigned i = 0; i < inbox->frames->len; i++) {
+        KnownFrame frame = {.raw = g_array_index(inbox->frames, RawFrame, i)};
+        g_array_append_val(naming->frames, frame);
+    }
+    g_array_set_size(inbox->frames, 0);
+    naming->clock = inbox->clock;
+}
+
+static const char *keep(Naming *naming, const char *text)
+{
+    return text ? g_string_chunk_insert_const(naming->strings, text) : NULL;
 }
 
 /* libc's debug information is slow to open, and reports leave out its allocator and start-up code:
  * often all that a program's stacks have of libc. */
 static unsigned look_up(Naming *naming, CodeAddress address, SourceFrame *frames)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&naming->lock);
     const char *path = module_path(address.module);
     if (path && strstr(path, "/libc.so")) {
         frames[0] = (SourceFrame){.function = namer_function(naming->namer, address)};
@@ -36,15 +105,105 @@ static unsigned look_up(Naming *naming, CodeAddress address, SourceFrame *frames
     return namer_source(naming->namer, address, frames);
 }
 
-void naming_prepare(Naming *naming, const RawFrame *frame)
+static void note_trouble(Naming *naming, Module *module)
 {
-    SourceFrame frames[INLINE_DEPTH_MAX];
-    if (!frame->pseudo && module_path(frame->address.module))
-        look_up(naming, frame->address, frames);
+    const char *unread = module_trouble(module);
+    const char *trouble = unread ?: namer_trouble(naming->namer, module);
+    if (!trouble || naming->notes->len == NOTES_MAX)
+        return;
+    g_autofree char *text =
+        g_strdup_printf(unread ? "Code in %s has no names: %s."
+                               : "The debug information of %s could not be read: %s.",
+                        module_path(module), trouble);
+    const char *note = keep(naming, text);
+    if (!g_ptr_array_find(naming->notes, note, NULL))
+        g_ptr_array_add(naming->notes, (char *)note);
+}
+
+static void name_for_good(Naming *naming, KnownFrame *frame)
+{
+    if (frame->names.count)
+        return;
+    SourceFrame sources[INLINE_DEPTH_MAX];
+    frame->names = (FrameRun){naming->sources->len, look_up(naming, frame->raw.address, sources)};
+    for (const SourceFrame *at = sources; at < sources + frame->names.count; at++) {
+        SourceFrame kept = {keep(naming, at->function), keep(naming, at->file), at->line};
+        g_array_append_val(naming->sources, kept);
+    }
+    note_trouble(naming, frame->raw.address.module);
+}
+
+/* A perf map may be written as late as the exit, so generated code is named after that. */
+static void visit(Naming *naming, unsigned index)
+{
+    KnownFrame *frame = &g_array_index(naming->frames, KnownFrame, index);
+    Module *module = frame->raw.address.module;
+    if (frame->raw.pseudo)
+        return;
+    if (module_path(module)) {
+        name_for_good(naming, frame);
+    } else if (frame->raw.address.offset == GENERATED_BY_NAME) {
+        namer_function(naming->namer, frame->raw.address);
+        g_hash_table_add(naming->peekable, module);
+    } else {
+        GArray *indexes = g_hash_table_lookup(naming->generated, module);
+        if (!indexes)
+            g_hash_table_insert(naming->generated, module,
+                                indexes = g_array_new(false, false, sizeof index));
+        g_array_append_val(indexes, index);
+    }
+}
+
+static void before_closing(void *context, Module *module)
+{
+    Naming *naming = context;
+    const GArray *indexes = g_hash_table_lookup(naming->generated, module);
+    for (unsigned i = 0; indexes && i < indexes->len; i++)
+        name_for_good(naming, &g_array_index(naming->frames, KnownFrame,
+                                             g_array_index(indexes, unsigned, i)));
+    g_hash_table_remove(naming->generated, module);
+    g_hash_table_remove(naming->peekable, module);
+    namer_forget(naming->namer, module);
+}
+
+void naming_catch_up(Naming *naming, bool close_all)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&naming->lock);
+    if (naming->ended)
+        return;
+    empty_inbox(naming);
+    while (naming->visited < naming->frames->len)
+        visit(naming, naming->visited++);
+    namer_refresh(naming->namer);
+    module_set_close_idle(naming->modules, naming->clock, close_all, before_closing, naming);
+}
+
+static void ignore_module(G_GNUC_UNUSED void *context, G_GNUC_UNUSED Module *module)
+{
+}
+
+void naming_end(Naming *naming)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&naming->lock);
+    naming->ended = true;
+    module_set_close_idle(naming->modules, UINT64_MAX, true, ignore_module, NULL);
+}
+
+const char *naming_peek_generated(void *context, CodeAddress address)
+{
+    Naming *naming = context;
+    if (!g_mutex_trylock(&naming->lock))
+        return NULL;
+    const char *name = g_hash_table_contains(naming->peekable, address.module)
+                           ? keep(naming, namer_function(naming->namer, address))
+                           : NULL;
+    g_mutex_unlock(&naming->lock);
+    return name;
 }
 
 bool naming_matches(Naming *naming, const RawFrame *frame, char *const *globs)
 {
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&naming->lock);
     SourceFrame frames[INLINE_DEPTH_MAX];
     unsigned count = frame->pseudo ? 0 : look_up(naming, frame->address, frames);
     for (unsigned i = 0; i < count; i++) {
@@ -56,16 +215,11 @@ bool naming_matches(Naming *naming, const RawFrame *frame, char *const *globs)
     return false;
 }
 
-/* A raw frame's frames in the profile, outermost first. */
-typedef struct {
-    uint32_t first, count;
-} FrameRun;
-
 typedef struct {
     Naming *naming;
     Profile *profile;
-    const GArray *nodes, *frames;
-    FrameRun *runs;   /* by raw frame; count is 0 until it is named */
+    const GArray *nodes;
+    FrameRun *runs;   /* by raw frame: its frames in the profile, outermost first */
     uint32_t *stacks; /* by raw stack; 0 until it is translated */
     PairTable tree;
     GHashTable *by_name; /* frames that are only a name: interned name -> index + 1 */
@@ -84,13 +238,19 @@ static FrameRun add_bare_name(Translation *translation, const char *name)
     return (FrameRun){id - 1, 1};
 }
 
-static FrameRun add_frames(Translation *translation, const RawFrame *raw)
+static FrameRun add_frames(Translation *translation, uint32_t index)
 {
+    Naming *naming = translation->naming;
+    KnownFrame *known = &g_array_index(naming->frames, KnownFrame, index);
+    const RawFrame *raw = &known->raw;
     if (raw->pseudo)
         return add_bare_name(translation, raw->pseudo);
-    SourceFrame sources[INLINE_DEPTH_MAX];
-    unsigned count = look_up(translation->naming, raw->address, sources);
     const char *module = module_path(raw->address.module);
+    if (!module && !known->names.count)
+        return add_bare_name(translation, namer_function(naming->namer, raw->address) ?: FRAME_JIT);
+    name_for_good(naming, known);
+    const SourceFrame *sources = &g_array_index(naming->sources, SourceFrame, known->names.first);
+    unsigned count = known->names.count;
     if (!module)
         return add_bare_name(translation, sources[0].function ?: FRAME_JIT);
     Profile *profile = translation->profile;
@@ -116,7 +276,7 @@ static uint32_t translate(void *context, uint32_t raw)
     uint32_t stack = translate(translation, node.first);
     FrameRun *run = &translation->runs[node.second];
     if (!run->count)
-        *run = add_frames(translation, &g_array_index(translation->frames, RawFrame, node.second));
+        *run = add_frames(translation, node.second);
     const char *name = profile_frame(translation->profile, run->first)->function;
     bool repeats_jit = stack && pair_table_get(&translation->tree, stack).second == run->first &&
                        g_strcmp0(name, FRAME_JIT) == 0;
@@ -125,17 +285,16 @@ static uint32_t translate(void *context, uint32_t raw)
     return translation->stacks[raw] = stack;
 }
 
-void naming_apply(Naming *naming, Profile *draft, const GArray *nodes, const GArray *frames,
-                  uint32_t smaller)
+void naming_apply(Naming *naming, Profile *draft, const GArray *nodes, uint32_t smaller)
 {
-    g_mutex_lock(&naming->lock);
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&naming->lock);
+    empty_inbox(naming);
     namer_refresh(naming->namer);
-    g_mutex_unlock(&naming->lock);
 
-    g_autofree FrameRun *runs = g_new0(FrameRun, frames->len);
+    g_autofree FrameRun *runs = g_new0(FrameRun, naming->frames->len);
     g_autofree uint32_t *stacks = g_new0(uint32_t, nodes->len);
     g_autoptr(GHashTable) by_name = g_hash_table_new(hash_wide_key, NULL);
-    Translation translation = {naming, draft, nodes, frames, runs, stacks, .by_name = by_name};
+    Translation translation = {naming, draft, nodes, runs, stacks, .by_name = by_name};
     pair_table_init(&translation.tree);
     profile_restack(draft, translate, &translation, smaller);
     for (uint32_t id = 1; id < translation.tree.pairs->len; id++) {
@@ -144,4 +303,6 @@ void naming_apply(Naming *naming, Profile *draft, const GArray *nodes, const GAr
         g_array_append_val(draft->stacks, node);
     }
     pair_table_deinit(&translation.tree);
+    for (unsigned i = 0; i < naming->notes->len; i++)
+        profile_add_note(draft, "%s", (const char *)naming->notes->pdata[i]);
 }

@@ -1,4 +1,5 @@
-/* Gives a draft profile its names. Safe to use from two threads. */
+/* Gives frames their names, and a draft profile its frames. A module's files are closed only once
+ * its frames have been named. Safe to use from several threads. */
 #pragma once
 
 #include "profile/profile.h"
@@ -7,13 +8,21 @@
 typedef struct Naming Naming;
 
 /* `skips_libc_lines` is for stacks that end all over libc, as those of page faults do. */
-Naming *naming_create(bool skips_libc_lines);
+Naming *naming_create(ModuleSet *modules, bool skips_libc_lines);
 
-/* Looks a frame up ahead of need. */
-void naming_prepare(Naming *naming, const RawFrame *frame);
+/* These are for the thread that unwinds. The first two never wait. */
+
+/* Takes the frames that are new since the last call. Returns whether there is catching up to do. */
+bool naming_take_frames(Naming *naming, const CallStacks *stacks);
+/* A GeneratedNamer. */
+const char *naming_peek_generated(void *naming, CodeAddress address);
 /* Whether the frame's function, or one inlined into it, matches one of the globs. */
 bool naming_matches(Naming *naming, const RawFrame *frame, char *const *globs);
-/* Fills in the profile's frames and stacks, from copies of the tables of a CallStacks. `smaller`
- * is its FRAME_SMALLER. */
-void naming_apply(Naming *naming, Profile *draft, const GArray *nodes, const GArray *frames,
-                  uint32_t smaller);
+
+/* Names the frames that were taken, then closes all idle modules or the stale ones. */
+void naming_catch_up(Naming *naming, bool close_all);
+/* Closes all idle modules, named or not. Nothing can be named afterwards. */
+void naming_end(Naming *naming);
+/* Fills in the profile's frames and stacks, from a copy of the nodes of the CallStacks whose frames
+ * were taken. `smaller` is its FRAME_SMALLER. */
+void naming_apply(Naming *naming, Profile *draft, const GArray *nodes, uint32_t smaller);

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -48,6 +49,48 @@ char *proc_dir_read(const ProcDir *dir, const char *name, size_t *length)
     char *text = read_whole(fd, length);
     close(fd);
     return text;
+}
+
+static struct timespec timespec_of(struct statx_timestamp time)
+{
+    return (struct timespec){time.tv_sec, time.tv_nsec};
+}
+
+/* FUSE refuses other users, but still tells them the device if they ask for nothing else. */
+bool proc_dir_stat_link(const ProcDir *dir, const char *name, struct stat *status)
+{
+    char link[sizeof dir->path + 32];
+    g_snprintf(link, sizeof link, "%s/%s", dir->path, name);
+    struct statx file;
+    if (statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file) < 0 &&
+        (errno != EACCES || statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, 0, &file) < 0))
+        return false;
+    *status = (struct stat){.st_dev = makedev(file.stx_dev_major, file.stx_dev_minor),
+                            .st_rdev = makedev(file.stx_rdev_major, file.stx_rdev_minor),
+                            .st_ino = file.stx_ino,
+                            .st_mode = file.stx_mode,
+                            .st_uid = file.stx_uid,
+                            .st_gid = file.stx_gid,
+                            .st_size = (off_t)file.stx_size,
+                            .st_mtim = timespec_of(file.stx_mtime),
+                            .st_ctim = timespec_of(file.stx_ctime)};
+    return true;
+}
+
+char *proc_trim_path(char *path)
+{
+    if (path && g_str_has_suffix(path, " (deleted)"))
+        *strrchr(path, ' ') = '\0';
+    return path;
+}
+
+char *proc_dir_descriptor(const ProcDir *dir, int fd, struct stat *status)
+{
+    char link[sizeof dir->path + 32];
+    g_snprintf(link, sizeof link, "%s/fd/%d", dir->path, fd);
+    return proc_dir_stat_link(dir, link + strlen(dir->path) + 1, status)
+               ? proc_trim_path(g_file_read_link(link, NULL))
+               : NULL;
 }
 
 char **proc_dir_command(const ProcDir *dir, size_t limit)

@@ -3,6 +3,8 @@
 
 #include "profile/profile.h"
 
+#include <sys/stat.h>
+
 typedef enum {
     PROC_STATM,
     PROC_MAPS,
@@ -68,6 +70,12 @@ Counters proc_read_counters(ProcFiles *files, bool has_shmem);
 
 /* A whole file of `dir`, for the caller to free; NULL when it is unreadable or empty. */
 char *proc_dir_read(const ProcDir *dir, const char *name, size_t *length);
+/* What a link such as "exe" leads to, as far as the kernel remembers: no file system is asked. */
+bool proc_dir_stat_link(const ProcDir *dir, const char *name, struct stat *status);
+/* The same of a descriptor. Returns the file's path, for the caller to free; NULL on failure. */
+char *proc_dir_descriptor(const ProcDir *dir, int fd, struct stat *status);
+/* Takes the kernel's " (deleted)" off the end. */
+char *proc_trim_path(char *path);
 /* The command line, cut after `limit` bytes. */
 char **proc_dir_command(const ProcDir *dir, size_t limit);
 /* The text after "KEY:" in a file such as status; NULL if absent. `text` may be NULL. */

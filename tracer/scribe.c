@@ -7,13 +7,13 @@ struct Scribe {
     Naming *naming;
     GAsyncQueue *jobs;
     GThread *thread; /* NULL until there is work, and when none can be started */
-    unsigned prepared_frames;
-    int saves_pending;
+    int will_prepare, saves_pending;
 };
 
-/* Without a draft, the frames are to be prepared. Without frames, the thread is to end. */
+/* Without a draft, the frames are to be prepared. */
 typedef struct {
-    GArray *frames, *nodes;
+    bool ends;
+    GArray *nodes;
     Profile *draft;
     uint32_t smaller;
     SaveCallback *done;
@@ -23,7 +23,7 @@ typedef struct {
 static void run_job(Scribe *scribe, Job *job)
 {
     if (job->draft) {
-        naming_apply(scribe->naming, job->draft, job->nodes, job->frames, job->smaller);
+        naming_apply(scribe->naming, job->draft, job->nodes, job->smaller);
         bool saved = scribe->hooks->save(scribe->hooks->context, job->draft);
         if (job->done)
             job->done(job->data, saved);
@@ -31,10 +31,9 @@ static void run_job(Scribe *scribe, Job *job)
         g_array_unref(job->nodes);
         g_atomic_int_add(&scribe->saves_pending, -1);
     } else {
-        for (unsigned i = 0; i < job->frames->len; i++)
-            naming_prepare(scribe->naming, &g_array_index(job->frames, RawFrame, i));
+        g_atomic_int_set(&scribe->will_prepare, false);
+        naming_catch_up(scribe->naming, false);
     }
-    g_array_unref(job->frames);
     g_free(job);
 }
 
@@ -42,7 +41,7 @@ static void *work(void *data)
 {
     Scribe *scribe = data;
     Job *job;
-    while ((job = g_async_queue_pop(scribe->jobs))->frames)
+    while (!(job = g_async_queue_pop(scribe->jobs))->ends)
         run_job(scribe, job);
     return NULL;
 }
@@ -66,7 +65,7 @@ Scribe *scribe_create(const TraceHooks *hooks, Naming *naming)
 
 void scribe_destroy(Scribe *scribe)
 {
-    Job end = {0};
+    Job end = {.ends = true};
     if (scribe->thread) {
         g_async_queue_push(scribe->jobs, &end);
         g_thread_join(scribe->thread);
@@ -77,22 +76,17 @@ void scribe_destroy(Scribe *scribe)
 
 void scribe_prepare(Scribe *scribe, const CallStacks *stacks)
 {
-    unsigned count = stacks->frames->len - scribe->prepared_frames;
-    if (count == 0)
-        return;
-    GArray *frames = g_array_sized_new(false, false, sizeof(RawFrame), count);
-    g_array_append_vals(frames, &g_array_index(stacks->frames, RawFrame, scribe->prepared_frames),
-                        count);
-    scribe->prepared_frames += count;
-    submit(scribe, (Job){.frames = frames});
+    if (naming_take_frames(scribe->naming, stacks) &&
+        g_atomic_int_compare_and_exchange(&scribe->will_prepare, false, true))
+        submit(scribe, (Job){0});
 }
 
 void scribe_save(Scribe *scribe, Profile *draft, CallStacks *stacks, SaveCallback *done, void *data)
 {
     uint32_t smaller = call_stacks_pseudo(stacks, FRAME_SMALLER);
     g_atomic_int_inc(&scribe->saves_pending);
-    submit(scribe, (Job){g_array_copy(stacks->frames), g_array_copy(stacks->tree.pairs), draft,
-                         smaller, done, data});
+    naming_take_frames(scribe->naming, stacks);
+    submit(scribe, (Job){false, g_array_copy(stacks->tree.pairs), draft, smaller, done, data});
 }
 
 bool scribe_is_saving(const Scribe *scribe)

@@ -13,7 +13,7 @@ Scribe *scribe_create(const TraceHooks *hooks, Naming *naming);
 /* Waits for what it was given. */
 void scribe_destroy(Scribe *scribe);
 
-/* Starts on the frames that are new since the last call, so that little is left for the end. */
+/* Starts on the frames that are new since the last call, and on closing stale modules. */
 void scribe_prepare(Scribe *scribe, const CallStacks *stacks);
 /* Takes over `draft`. `done` may be NULL. */
 void scribe_save(Scribe *scribe, Profile *draft, CallStacks *stacks, SaveCallback *done,

@@ -2,6 +2,7 @@
 
 #include "profile/error.h"
 #include "profile/units.h"
+#include "tracer/code_files.h"
 #include "tracer/mark_socket.h"
 #include "tracer/setup.h"
 #include "tracer/stack_watch.h"
@@ -108,12 +109,13 @@ bool session_init(Session *session, const TraceOptions *options, int pid, char *
     session->tasks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     waiter_init(&session->waiter, session->tasks, session->recorder->facts->machine.cpus);
     procfs_init(&session->procfs);
-    call_stacks_init(&session->stacks);
     session->ignored_frames = g_byte_array_new();
     session->modules = module_set_create();
     session->file_systems = g_hash_table_new_full(hash_wide_key, NULL, NULL, g_free);
     session->vdsos = g_hash_table_new(hash_wide_key, NULL);
-    session->naming = naming_create(options->settings.touch);
+    session->naming = naming_create(session->modules, options->settings.touch);
+    call_stacks_init(&session->stacks, naming_peek_generated, session->naming);
+    session->file_jobs = file_jobs_create();
     session->scribe = scribe_create(&options->hooks, session->naming);
     session->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     session->mark_fd = mark_socket_open();
@@ -164,6 +166,7 @@ void session_end(Session *session, Ending ending)
     if (session->started)
         session_save(session, NULL, NULL);
     g_clear_pointer(&session->scribe, scribe_destroy);
+    code_files_close_all(session);
     if (session->mark_fd >= 0)
         close(session->mark_fd);
 }

@@ -10,6 +10,7 @@
 
 #include "profile/recorder.h"
 #include "tracer/arch.h"
+#include "tracer/file_jobs.h"
 #include "tracer/restart.h"
 #include "tracer/scribe.h"
 #include "tracer/stop.h"
@@ -54,6 +55,7 @@ typedef struct {
     Space *space;
     ProcFiles files;
     Unwinder *unwinder;
+    GQueue file_requests; /* see code_files.c */
     Family *family;
     Residency residency;
     int64_t residual[METRIC_COUNT]; /* the kernel's total less ours, after reconciling */
@@ -87,7 +89,6 @@ typedef struct {
     Range range; /* the addresses that it names */
     uint32_t stack;
     Mapping mapping; /* mmap's, but for the address */
-    Module *module;
     Remap remap;
 } Call;
 
@@ -102,6 +103,8 @@ typedef struct {
     bool at_call_entry, stops_at_next_call;
     bool is_seized; /* by attaching, and yet to stop */
     uint64_t held_since_us;
+    GList files_link; /* in Session.awaiting_files */
+    int resume_signal;
     uint64_t untraced_flags; /* to put back in the register from which we took CLONE_UNTRACED */
     Restart restart;
     Transfer transfer;
@@ -154,6 +157,9 @@ struct Session {
     GByteArray *ignored_frames; /* by raw frame, as far as they have been looked at */
     uint32_t judged_stacks;     /* for --ignore-fn */
     ModuleSet *modules;
+    FileJobs *file_jobs;
+    GQueue awaiting_files; /* Task: stopped until code_files_ready */
+    bool maps_served_files;
     GHashTable *file_systems, *vdsos;
     uint64_t shared_objects;
     Naming *naming;

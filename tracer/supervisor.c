@@ -2,6 +2,7 @@
 
 #include "tracer/calls.h"
 #include "tracer/clone.h"
+#include "tracer/code_files.h"
 #include "tracer/filter.h"
 #include "tracer/forecast.h"
 #include "tracer/heap.h"
@@ -22,14 +23,38 @@ enum { UNANNOUNCED_WAIT_US = 200 * 1000 };
 
 /* A request can fail at any time, since the thread can be killed; its death is then the next that
  * we hear of it. */
-static void resume(const Session *session, Task *task, int signal)
+static void resume(Session *session, Task *task, int signal)
 {
+    if (!session->ended && !session->detaching && !code_files_ready(task_image(task), true)) {
+        stop_consume(&(Stop){.tid = task->tid});
+        task->resume_signal = signal;
+        task->files_link.data = task;
+        g_queue_push_tail_link(&session->awaiting_files, &task->files_link);
+        return;
+    }
     bool every_call = session->mode == MODE_EVERY_CALL && task_image(task);
     bool needs_exit = task->awaits_exit && task != session->forecaster;
     bool watched = (task->restart.active && !session->detaching) || task->transfer.part_bytes ||
                    (!session->ended && (needs_exit || every_call));
     task->stops_at_next_call = watched && !task->at_call_entry;
     ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, signal);
+}
+
+static void stop_awaiting_files(Session *session, Task *task)
+{
+    if (task->files_link.data)
+        g_queue_unlink(&session->awaiting_files, &task->files_link);
+    task->files_link.data = NULL;
+}
+
+static void resume_those_with_files(Session *session)
+{
+    queue_for_each (task, Task, &session->awaiting_files) {
+        if (session->ended || session->detaching || code_files_ready(task_image(task), false)) {
+            stop_awaiting_files(session, task);
+            resume(session, task, task->resume_signal);
+        }
+    }
 }
 
 static void read_call(Task *task, const struct __ptrace_syscall_info *info)
@@ -256,6 +281,7 @@ static void handle(Session *session, const Stop *stop)
         task->is_held = false;
         session->held_count--;
     }
+    stop_awaiting_files(session, task); /* if so, it was killed */
     task->at_call_entry = task->stops_at_next_call = false;
     if (!session->ended)
         forecast_check(session, task);
@@ -280,6 +306,7 @@ bool supervisor_step(Session *session)
         ticker_tick(session);
         release_orphans(session);
     }
+    resume_those_with_files(session);
     Stop stop = waiter_next(&session->waiter);
     if (stop.tid)
         handle(session, &stop);

@@ -41,6 +41,8 @@ void task_join(Task *task, Tracee *tracee)
 void task_destroy(Session *session, Task *task)
 {
     session->held_count -= task->is_held;
+    if (task->files_link.data)
+        g_queue_unlink(&session->awaiting_files, &task->files_link);
     session->recorder->books.thread_flow = NULL;
     g_hash_table_remove(session->tasks, GINT_TO_POINTER(task->tid));
 }
@@ -203,7 +205,7 @@ static void warn_of_lost_privilege(Session *session, const Tracee *tracee)
                                 : procfs_dir(&session->procfs, tracee->pid, tracee->pid);
     g_autofree char *exe = g_strconcat(dir.path, "/exe", NULL);
     struct stat file;
-    if (stat(exe, &file) < 0 || !(file.st_mode & (S_ISUID | S_ISGID)))
+    if (!proc_dir_stat_link(&dir, "exe", &file) || !(file.st_mode & (S_ISUID | S_ISGID)))
         return;
     g_autofree char *status = proc_dir_read(&dir, "status", NULL);
     const char *ids = proc_value(status, file.st_mode & S_ISUID ? "Uid" : "Gid");

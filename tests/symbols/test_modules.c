@@ -79,7 +79,7 @@ Test(modules, a_large_file_written_over_gives_no_names_and_no_crash)
     }
 }
 
-Test(modules, holds_no_descriptors)
+Test(modules, leaves_descriptors_for_others)
 {
     uint64_t first = build_large("a.so");
     shell("for i in $(seq 100); do ln a.so $i.so; done");

@@ -1,0 +1,6 @@
+void plugin_calls(void (*function)(void));
+
+void plugin_calls(void (*function)(void))
+{
+    function();
+}
