@@ -20,6 +20,10 @@ libm = cc.find_library('m')
 
 subdir('profile')
 subdir('symbols')
+if get_option('static') and dependency('libelf').version() == '0.192'
+  symbols_dep = declare_dependency(dependencies: symbols_dep,
+    link_with: static_library('elfutils_0_192', 'packaging/elfutils_0_192.c'))
+endif
 subdir('output')
 subdir('tracer')
 subdir('cli')
