@@ -53,7 +53,7 @@ Test(packages, nothing_is_done_when_nothing_is_missing)
 static Result check_skip(const char *test, const char *reason)
 {
     scratch_write("skips.c", text_of("#include <criterion/criterion.h>\n"
-                                     "Test(residency, %s) { cr_skip_test(\"%s\"); }\n",
+                                     "Test(massif, %s) { cr_skip_test(\"%s\"); }\n",
                                      test, reason));
     output_of(run("sh", "-ec",
                   "cc skips.c -o skips $(pkg-config --cflags --libs criterion)\n"
@@ -63,11 +63,12 @@ static Result check_skip(const char *test, const char *reason)
 
 Test(skips, only_a_listed_test_with_its_listed_reason_is_accepted)
 {
-    const char *test = "swapped_pages_are_not_resident", *reason = "this machine has no swap";
+    const char *test = "published_samples";
+    const char *reason = "other people's Massif files are not part of the project";
     output_of(check_skip(test, reason));
 
     Result result = check_skip(test, "another reason");
     assert_equal(result.code, 1);
-    assert_contains(result.err, text_of("residency::%s: another reason", test));
+    assert_contains(result.err, text_of("massif::%s: another reason", test));
     assert_equal(check_skip("another_test", reason).code, 1);
 }
