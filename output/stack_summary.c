@@ -2,6 +2,9 @@
 
 #include "output/call_tree.h"
 #include "output/figures.h"
+#include "profile/function_name.h"
+#include "profile/known_functions.h"
+#include "profile/origin.h"
 
 #include <string.h>
 
@@ -42,6 +45,32 @@ char *recursion_text(const Profile *profile, Trimmer *trimmer, uint32_t stack)
         g_string_append_printf(text, "%s%s", i == first ? "" : " < ", name);
     }
     return g_string_free(g_string_append(text, recurses ? " < …" : ""), false);
+}
+
+static char *find_callable(const Profile *profile, uint32_t stack)
+{
+    char *callable = NULL;
+    for (; stack && !callable; stack = profile_stack(profile, stack).caller)
+        callable = function_thread_callable(
+            profile_frame(profile, profile_stack(profile, stack).frame)->function ?: "");
+    return callable;
+}
+
+char *thread_start_name(const Profile *profile, Trimmer *trimmer, const Thread *thread,
+                        bool *is_telling)
+{
+    g_autofree char *callable = find_callable(profile, thread->start);
+    *is_telling = callable;
+    if (callable)
+        return frame_short_name(&(Frame){.function = callable});
+    ShownStack shown;
+    trimmer_apply(trimmer, thread->start, &shown);
+    const Frame *start = shown.count ? profile_frame(profile, shown.frames[shown.count - 1]) : NULL;
+    /* The only stack seen may be of the library's cleaning up after the thread. */
+    if (!start || frame_role(start) == ROLE_ALLOCATES)
+        return g_strdup("[unknown]");
+    *is_telling = frame_origin(start) != ORIGIN_LIBRARY;
+    return frame_short_name(start);
 }
 
 static void write_overflow(FILE *out, const Terminal *terminal, const Profile *profile,

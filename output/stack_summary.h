@@ -10,3 +10,8 @@ void stack_summary_write(FILE *out, const Terminal *terminal, const Profile *pro
 /* "parse_list < parse_value < parse_list ...", or where it happened if no function repeats. Safe
  * text, which the caller frees. */
 char *recursion_text(const Profile *profile, Trimmer *trimmer, uint32_t stack);
+
+/* The name of the function that a thread other than main began with: safe text, which the caller
+ * frees. `is_telling` is set unless that is unknown or a standard library's. */
+char *thread_start_name(const Profile *profile, Trimmer *trimmer, const Thread *thread,
+                        bool *is_telling);

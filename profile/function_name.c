@@ -100,3 +100,40 @@ char *function_short_name(const char *function)
     *out = '\0';
     return depth ? memcpy(name, bare, strlen(bare) + 1) : name;
 }
+
+/* NULL for the type of a pointer to a function, which names none. */
+static const char *end_of_argument(const char *at)
+{
+    for (int depth = 0; *at; at++) {
+        if (depth == 0 && (*at == ',' || *at == '>'))
+            return at;
+        if (depth == 0 && g_str_has_prefix(at, " ("))
+            break;
+        depth += !!strchr("<({", *at) - !!strchr(">)}", *at);
+    }
+    return NULL;
+}
+
+char *function_thread_callable(const char *function)
+{
+    static const struct {
+        const char *prefix;
+        bool is_second;
+    } runners[] = {
+        {"std::thread::_State_impl<std::thread::_Invoker<std::tuple<", false},
+        {"std::__1::__thread_proxy", true},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(runners); i++) {
+        const char *tuple =
+            g_str_has_prefix(function, runners[i].prefix) ? strstr(function, "::tuple<") : NULL;
+        const char *start = tuple ? strchr(tuple, '<') + 1 : NULL;
+        const char *end = start ? end_of_argument(start) : NULL;
+        if (end && runners[i].is_second) {
+            start = end + 1 + strspn(end + 1, " ");
+            end = end_of_argument(start);
+        }
+        if (end && !g_str_has_prefix(start, "std::"))
+            return g_strchomp(g_strndup(start, end - start));
+    }
+    return NULL;
+}

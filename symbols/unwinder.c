@@ -70,6 +70,17 @@ static bool in_file(const Walk *walk, uint64_t return_address)
     return unwinder_locate(walk->unwinder, return_address - 1).module->file;
 }
 
+bool unwinder_is_code(const Unwinder *unwinder, uint64_t address)
+{
+    CodeAddress code = unwinder_locate(unwinder, address);
+    for (unsigned i = 0; code.module->file && i < code.module->file->sections->len; i++) {
+        const Section *section = &g_array_index(code.module->file->sections, Section, i);
+        if (section->executable && code.offset - section->address < section->size)
+            return true;
+    }
+    return false;
+}
+
 static bool is_return_address(Walk *walk, uint64_t address)
 {
     if (address < LOWEST_CODE_ADDRESS)

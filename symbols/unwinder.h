@@ -31,6 +31,8 @@ void unwinder_add_code(Unwinder *unwinder, uint64_t start, uint64_t end, uint64_
 void unwinder_remove_code(Unwinder *unwinder, uint64_t start, uint64_t end);
 
 CodeAddress unwinder_locate(const Unwinder *unwinder, uint64_t address);
+/* Tells a function's address from a constant's, which an executable mapping may hold as well. */
+bool unwinder_is_code(const Unwinder *unwinder, uint64_t address);
 
 #define UNWIND_FRAMES_MAX 256
 

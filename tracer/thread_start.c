@@ -28,14 +28,16 @@ static Words read_words(Task *task, uint64_t address, unsigned count, unsigned w
     return read;
 }
 
-static uint64_t first_code_pointer(const Image *image, const Words *words)
+/* Both libraries keep the argument just after the function. */
+static void find_function(const Image *image, const Words *words, ThreadStart *start)
 {
-    for (unsigned i = 0; i < words->count; i++) {
+    for (unsigned i = 0; i < words->count && !start->function; i++) {
         const Mapping *mapping = range_map_at(image->space->mappings, words->words[i]);
-        if (mapping && mapping->prot & PROT_EXEC && mapping->object)
-            return words->words[i];
+        if (mapping && mapping->prot & PROT_EXEC && mapping->object) {
+            start->function = words->words[i];
+            start->argument = i + 1 < words->count ? words->words[i + 1] : 0;
+        }
     }
-    return 0;
 }
 
 static Range bounds_in_descriptor(const Image *image, const Words *words,
@@ -105,6 +107,48 @@ ThreadStart thread_start_find(Task *parent, const CloneRequest *request, unsigne
     if (request->flags & CLONE_DETACHED &&
         arguments.words[1] - pointer < ARGUMENT_WORDS * sizeof pointer)
         arguments.words[0] = 0;
-    start.function = first_code_pointer(image, &arguments);
+    find_function(image, &arguments, &start);
     return start;
+}
+
+/* The state is a vtable pointer, the arguments, and last the pointer to the function. */
+static uint64_t function_in_state(const Image *image, const Words *state, bool is_member)
+{
+    for (unsigned i = 1; i + 1 < state->count; i++) {
+        uint64_t word = state->words[i], next = state->words[i + 1];
+        if (unwinder_is_code(image->unwinder, word))
+            return word;
+        /* A pointer to a virtual member is an offset and a flag, in one order or the other. */
+        if (is_member && word < 4 * KIB && next <= 1)
+            break;
+    }
+    return 0;
+}
+
+/* The argument is an object whose vtable and type information are as the C++ ABI lays them out. */
+uint64_t thread_start_unwrap(Task *parent, const ThreadStart *start, unsigned word_bytes)
+{
+    enum { STATE_WORDS = 32, TYPE_NAME_BYTES = 512 };
+    enum { TYPE_INFO, DESTRUCTOR, DELETING_DESTRUCTOR, RUN, VTABLE_WORDS };
+    Words state = read_words(parent, start->argument, STATE_WORDS, word_bytes);
+    Words vtable = read_words(parent, state.words[0] - word_bytes, VTABLE_WORDS, word_bytes);
+    if (!unwinder_is_code(task_image(parent)->unwinder, vtable.words[RUN]))
+        return 0;
+    char type[TYPE_NAME_BYTES] = {0};
+    Words type_info = read_words(parent, vtable.words[TYPE_INFO], 2, word_bytes);
+    image_read(parent, type_info.words[1], type, sizeof type - 1);
+    static const char prefix[] = "NSt6thread11_State_implINS_8_InvokerISt5tupleIJ";
+    const char *callable = strstr(type, prefix);
+    if (!callable)
+        return 0;
+    callable += strlen(prefix);
+    /* std::function and its like say nothing of what they hold. */
+    if (g_str_has_prefix(callable, "St") || g_str_has_prefix(callable, "NSt"))
+        return 0;
+    if (callable[0] != 'P' && callable[0] != 'M')
+        return vtable.words[RUN];
+    /* An argument that points to code would be found first. */
+    if (strstr(callable + 1, "PF") || strstr(callable, "St8function"))
+        return 0;
+    return function_in_state(task_image(parent), &state, callable[0] == 'M');
 }

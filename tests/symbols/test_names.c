@@ -245,6 +245,24 @@ Test(names, folded_functions_have_the_name_and_line_of_one)
     }
 }
 
+Test(names, the_runner_of_a_std_thread_names_its_callable)
+{
+#define GNU(types) "std::thread::_State_impl<std::thread::_Invoker<std::tuple<" types "> > >::_M_run()"
+    static const char *const cases[][2] = {
+        {GNU("f(int, char)::{lambda(int)#2}, int"), "f(int, char)::{lambda(int)#2}"},
+        {GNU("Job<int, char> "), "Job<int, char>"},
+        {GNU("void (*)(int), int"), "(none)"},
+        {GNU("std::function<void ()> "), "(none)"},
+        {"std::__1::__thread_proxy[abi:v15]<std::__1::tuple<std::__1::unique_ptr<A, B>, "
+         "main::$_0> >(void*)",
+         "main::$_0"},
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autofree char *callable = function_thread_callable(cases[i][0]);
+        cr_assert_str_eq(callable ?: "(none)", cases[i][1]);
+    }
+}
+
 Test(names, rust_names_are_shortened_and_told_from_the_programs)
 {
     static const struct {
