@@ -94,8 +94,9 @@ Origin frame_origin(const Frame *frame)
         return ORIGIN_PSEUDO;
     if (module_is_listed(loader_modules, frame->module) || name_is_listed(loader_functions, name))
         return ORIGIN_LOADER;
-    if (module_is_listed(library_modules, frame->module) || name_is_listed(library_functions, name) ||
-        names_only_rust_library(name) || (name[0] == '<' && is_rust_library_file(frame->file)))
+    if (module_is_listed(library_modules, frame->module) ||
+        name_is_listed(library_functions, name) || names_only_rust_library(name) ||
+        (name[0] == '<' && is_rust_library_file(frame->file)))
         return ORIGIN_LIBRARY;
     return frame->function && !frame->module && !frame->file ? script_origin(frame->function)
                                                              : ORIGIN_PROGRAM;

@@ -16,7 +16,8 @@ typedef struct {
     void *image; /* NULL when libdw reads the file itself */
 } DwarfView;
 
-/* `names` ends with NULL. `shared` is the file that dwz split off, or NULL; it must outlive this. */
+/* `names` ends with NULL. `shared` is the file that dwz split off, or NULL; it must outlive this.
+ */
 void dwarf_view_init(DwarfView *view, const ElfFile *file, const char *const *names, Dwarf *shared);
 /* Also takes a zeroed view. */
 void dwarf_view_deinit(DwarfView *view);

@@ -96,8 +96,8 @@ static const char *find_function(Namer *namer, CodeAddress address)
 static GPtrArray *find_other_names(ModuleNames *names, uint64_t offset, const char *function)
 {
     /* An allocator gives these as second names, and is known by them. */
-    static const char *const standard[] = {"malloc", "calloc", "realloc", "memalign",
-                                           "aligned_alloc", "posix_memalign", "mmap", NULL};
+    static const char *const standard[] = {"malloc",        "calloc",         "realloc", "memalign",
+                                           "aligned_alloc", "posix_memalign", "mmap",    NULL};
     GPtrArray *others = g_ptr_array_new();
     if (!function || !names->symbols || g_strv_contains(standard, function) ||
         g_str_has_prefix(function, "operator new"))

@@ -28,7 +28,8 @@ unsigned namer_source(Namer *namer, CodeAddress address, SourceFrame frames[INLI
 /* Why debug information that the module has could not be read, as far as namer_source has needed
  * it: a constant clause, such as "a debug section has an impossible size". Else NULL. */
 const char *namer_trouble(Namer *namer, Module *module);
-/* Frees all that is kept for the module, its strings included. Comes before its files are closed. */
+/* Frees all that is kept for the module, its strings included. Comes before its files are closed.
+ */
 void namer_forget(Namer *namer, Module *module);
 /* Takes in what was added to perf maps since they were last read. */
 void namer_refresh(Namer *namer);

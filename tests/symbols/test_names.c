@@ -97,13 +97,11 @@ Test(names, a_forgotten_module_is_read_afresh)
 Test(names, every_compiler_gives_lines)
 {
     static const char *const compilers[] = {
-        "gcc -gdwarf-4",
-        "gcc -flto",
+        "gcc -gdwarf-4",   "gcc -flto",
 #ifdef __x86_64__
         "gcc -m32 -gz",
 #endif
-        "clang -gdwarf-5",
-        "clang -gdwarf-4 -ffunction-sections -fuse-ld=lld -Wl,--gc-sections",
+        "clang -gdwarf-5", "clang -gdwarf-4 -ffunction-sections -fuse-ld=lld -Wl,--gc-sections",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(compilers); i++) {
         shell("%s -O2 -g -pthread \"$F/paths.c\" -o p", compilers[i]);
@@ -247,7 +245,8 @@ Test(names, folded_functions_have_the_name_and_line_of_one)
 
 Test(names, the_runner_of_a_std_thread_names_its_callable)
 {
-#define GNU(types) "std::thread::_State_impl<std::thread::_Invoker<std::tuple<" types "> > >::_M_run()"
+#define GNU(types)                                                                                 \
+    "std::thread::_State_impl<std::thread::_Invoker<std::tuple<" types "> > >::_M_run()"
     static const char *const cases[][2] = {
         {GNU("f(int, char)::{lambda(int)#2}, int"), "f(int, char)::{lambda(int)#2}"},
         {GNU("Job<int, char> "), "Job<int, char>"},

@@ -81,7 +81,7 @@ Test(walk, aarch64_signatures_signals_and_frame_pointers)
 Test(walk, a_frame_pointer_that_is_restored_by_a_move_is_found)
 {
     enum { RBP = 6 };
-#define STORE "\x48\x89\x6c\x24\x30"                   /* mov %rbp, 0x30(%rsp) */
+#define STORE "\x48\x89\x6c\x24\x30"                      /* mov %rbp, 0x30(%rsp) */
 #define RETURN "\x48\x8b\x6c\x24\x30\x48\x83\xc4\x38\xc3" /* and back; add $0x38, %rsp; ret */
     FrameRule rule;
     cr_assert(arch_x86_64.infer_rule((Bytes)BYTES_LITERAL(RETURN), 0, true, &rule));
