@@ -69,6 +69,13 @@ const char *fixture(const char *name)
     return text_of("%s/fixtures/%s", TESTS_BUILD_DIR, name);
 }
 
+void skip_if_sanitized(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("ASan cannot start under a limit on memory");
+#endif
+}
+
 Result run_argv(const char *const *argv)
 {
     Result result = {0};

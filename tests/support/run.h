@@ -24,6 +24,9 @@ const char *scratch_read(const char *name);
 const char *fixture(const char *name);
 const char *text_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* For a test that starts pagetrace under `ulimit -v` or `-d`, which ASan's shadow memory exceeds. */
+void skip_if_sanitized(void);
+
 Result run_argv(const char *const *argv);
 #define run(...) run_argv((const char *const[]){__VA_ARGS__, NULL})
 #define pagetrace(...) run(PAGETRACE_PATH, __VA_ARGS__)
