@@ -121,11 +121,12 @@ Test(toolchains, go_with_cgo)
         "", "-buildmode=pie -ldflags='-s -w'",
         "-buildmode=pie -ldflags='-s -w -extldflags=-fuse-ld=lld'"};
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
-        shell("CGO_ENABLED=1 CC=gcc " GO_BUILD " %s -o p \"$F/cgo.go\"", options[i]);
+        shell("CGO_ENABLED=1 CC=gcc " GO_BUILD " %s -o p \"$F/cgo/cgo.go\"", options[i]);
         const char *folded = profile("./p");
         cr_assert_geq(bytes_of(folded, "*main.main;main.grow"), 256 * MIB, "%s", folded);
         assert_takes(folded, "*main.main;*_Cfunc_call_c;*", 3);
-        assert_contains(report("text"), text_of("cgo.go:%u", line_labelled("cgo.go", "in grow")));
+        assert_contains(report("text"),
+                        text_of("cgo.go:%u", line_labelled("cgo/cgo.go", "in grow")));
     }
 }
 
