@@ -166,6 +166,7 @@ static Frame parse_frame(Profile *profile, const char *text)
     Frame frame = {0};
     if (g_str_has_prefix(label, "0x")) {
         frame.offset = g_ascii_strtoull(label, &label, 16);
+        frame.is_absolute = true;
         label += strspn(label, ": ");
     }
     take_place(profile, label, &frame);

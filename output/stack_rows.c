@@ -24,7 +24,8 @@ static gboolean frames_equal(const void *left, const void *right)
 static Frame frame_essence(const Frame *frame, Likeness likeness)
 {
     if (!frame->function)
-        return (Frame){.module = frame->module, .offset = frame->offset};
+        return (Frame){
+            .module = frame->module, .offset = frame->offset, .is_absolute = frame->is_absolute};
     if (likeness == SAME_FUNCTION)
         return (Frame){.function = frame->function};
     return (Frame){frame->function, frame->file, frame->module, .line = frame->line};

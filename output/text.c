@@ -105,6 +105,9 @@ static char *frame_text(const Frame *frame, bool is_short, bool with_place)
     if (frame->function) {
         g_autofree char *brief = is_short ? function_short_name(frame->function) : NULL;
         text_append_safe(text, brief ?: frame->function);
+    } else if (frame->is_absolute && frame->module) {
+        g_string_append_printf(text, "0x%" PRIx64 " in ", frame->offset);
+        text_append_safe(text, path_last_part(frame->module));
     } else {
         text_append_safe(text, frame->module ? path_last_part(frame->module) : "");
         g_string_append_printf(text, "%s0x%" PRIx64, frame->module ? "+" : "", frame->offset);

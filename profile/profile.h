@@ -35,7 +35,8 @@ typedef struct {
     const char *module;   /* the ELF file's path; NULL when unknown */
     uint64_t offset;      /* the address as the module's own symbol table counts it */
     uint32_t line;
-    bool inlined; /* into the next frame outward, which has the same offset */
+    bool inlined;     /* into the next frame outward, which has the same offset */
+    bool is_absolute; /* `offset` is an address in one run, which is all that Massif records */
 } Frame;
 
 /* Pseudo-frames that are a whole stack, for memory that has no call stack. */

@@ -63,6 +63,15 @@ Test(massif, reads_a_tree)
     cr_assert_str_eq(profile->command[2], "two");
 }
 
+Test(massif, an_address_is_not_shown_as_an_offset)
+{
+    scratch_write("m", sample);
+    static const char *const formats[] = {"text", "folded", "json"};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+        assert_contains(output_of(pagetrace("report", "--format", formats[i], "m")),
+                        "0x30 in libz.so.1");
+}
+
 Test(massif, reads_files_as_editors_save_them)
 {
     g_autoptr(GString) text = g_string_new(sample);
