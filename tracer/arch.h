@@ -67,9 +67,10 @@ void cpu_set_first_argument(Cpu *cpu, uint64_t value);
 /* At a seccomp stop: the call is not made, and fails with ENOSYS. */
 void arch_refuse_call(int tid);
 
-/* At a signal stop: whether a call has just failed with EINTR. If so, `cpu` has its arguments, and
- * is fit to be written back only after one of the next two. */
-bool cpu_read_interrupted_call(int tid, Cpu *cpu);
+/* At a signal stop: whether a 64-bit call has just returned. If so, `cpu` has its arguments, and is
+ * fit to be written back only after one of the next three. */
+bool cpu_read_returned_call(int tid, Cpu *cpu, int64_t *result);
+void cpu_make_call(Cpu *cpu, uint64_t number, const uint64_t arguments[6]);
 void cpu_set_result(Cpu *cpu, int64_t value);
 void cpu_restart_call(Cpu *cpu);
 /* At a further signal stop before that call has started again: lets it fail after all, where the
@@ -77,11 +78,6 @@ void cpu_restart_call(Cpu *cpu);
 void arch_cancel_restart(int tid, uint64_t number);
 /* Whether a return from a handler to a call that it interrupted looks like a new interruption. */
 extern const bool arch_confuses_signal_returns;
-
-/* At a signal stop: the result of the call that has just succeeded, if there is one and the thread
- * can be sent back to make another. Otherwise 0. */
-uint64_t cpu_read_returned_call(int tid, Cpu *cpu);
-void cpu_make_call(Cpu *cpu, uint64_t number, const uint64_t arguments[6]);
 
 /* The registers that unwinding needs from a perf sample, as a mask of perf's numbers. */
 extern const uint64_t arch_sampled_registers;

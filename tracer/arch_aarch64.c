@@ -117,10 +117,12 @@ static bool recover_first_argument(int tid, Cpu *cpu)
 }
 
 /* By now the kernel has forgotten that there was a call, and will not restart it for us. */
-bool cpu_read_interrupted_call(int tid, Cpu *cpu)
+bool cpu_read_returned_call(int tid, Cpu *cpu, int64_t *result)
 {
-    return cpu_read(tid, cpu) && !cpu->compat && (int64_t)cpu->raw.regs[0] == -EINTR &&
-           is_call_instruction(tid, cpu->raw.pc - INSTRUCTION_BYTES) &&
+    if (!cpu_read(tid, cpu) || cpu->compat)
+        return false;
+    *result = (int64_t)cpu->raw.regs[0];
+    return is_call_instruction(tid, cpu->raw.pc - INSTRUCTION_BYTES) &&
            recover_first_argument(tid, cpu);
 }
 
@@ -146,13 +148,6 @@ void arch_cancel_restart(int tid, uint64_t number)
 }
 
 const bool arch_confuses_signal_returns = true;
-
-/* A count in x0 cannot be told from any other value that the thread has after a call instruction.
- */
-uint64_t cpu_read_returned_call(int tid __attribute__((unused)), Cpu *cpu __attribute__((unused)))
-{
-    return 0;
-}
 
 void cpu_make_call(Cpu *cpu, uint64_t number, const uint64_t arguments[6])
 {

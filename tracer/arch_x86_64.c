@@ -145,10 +145,15 @@ void arch_refuse_call(int tid)
     cpu_write(tid, &cpu);
 }
 
-bool cpu_read_interrupted_call(int tid, Cpu *cpu)
+/* Registers do not show whether a 64-bit program has used `int 0x80`. */
+bool cpu_read_returned_call(int tid, Cpu *cpu, int64_t *result)
 {
-    return cpu_read(tid, cpu) && !cpu->compat && (int64_t)cpu->raw.orig_rax >= 0 &&
-           (int64_t)cpu->raw.rax == -EINTR;
+    if (!cpu_read(tid, cpu) || (int64_t)cpu->raw.orig_rax < 0)
+        return false;
+    *result = (int64_t)cpu->raw.rax;
+    struct __ptrace_syscall_info info = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof info, &info);
+    return info.arch == AUDIT_ARCH_X86_64;
 }
 
 void cpu_set_result(Cpu *cpu, int64_t value)
@@ -166,12 +171,6 @@ void arch_cancel_restart(int tid __attribute__((unused)), uint64_t number __attr
 }
 
 const bool arch_confuses_signal_returns = false;
-
-uint64_t cpu_read_returned_call(int tid, Cpu *cpu)
-{
-    bool returned = cpu_read(tid, cpu) && !cpu->compat && (int64_t)cpu->raw.orig_rax >= 0;
-    return returned && (int64_t)cpu->raw.rax > 0 ? cpu->raw.rax : 0;
-}
 
 void cpu_make_call(Cpu *cpu, uint64_t number, const uint64_t arguments[6])
 {

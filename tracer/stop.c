@@ -75,6 +75,13 @@ bool stop_read_message(int tid, unsigned long *message)
     return ptrace(PTRACE_GETEVENTMSG, tid, NULL, message) == 0;
 }
 
+uint64_t stop_peek(int tid, uint64_t address)
+{
+    errno = 0;
+    uint64_t word = ptrace(PTRACE_PEEKDATA, tid, address, NULL);
+    return errno ? 0 : word;
+}
+
 void waiter_init(Waiter *waiter, GHashTable *tasks, unsigned cpus)
 {
     *waiter = (Waiter){.tasks = tasks, .can_poll = cpus > 1};

@@ -41,4 +41,6 @@ void stop_consume(const Stop *stop);
 bool thread_is_traced(int tid);
 /* The new thread's id at STOP_CLONE, the former id at STOP_EXEC, the status at STOP_EXIT. */
 bool stop_read_message(int tid, unsigned long *message);
+/* A word of a stopped thread's memory; 0 when it cannot be read. */
+uint64_t stop_peek(int tid, uint64_t address);
 Ending ending_of_status(int status);

@@ -13,7 +13,6 @@
 #include "tracer/tasks.h"
 #include "tracer/ticker.h"
 #include "tracer/touch.h"
-#include "tracer/transfer.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -34,7 +33,8 @@ static void resume(Session *session, Task *task, int signal)
     }
     bool every_call = session->mode == MODE_EVERY_CALL && task_image(task);
     bool needs_exit = task->awaits_exit && task != session->forecaster;
-    bool watched = (task->restart.active && !session->detaching) || task->transfer.part_bytes ||
+    bool watched = (task->restart.active && !session->detaching) || task->transfer.in_part ||
+                   (task->transfer.call && !session->detaching) ||
                    (!session->ended && (needs_exit || every_call));
     task->stops_at_next_call = watched && !task->at_call_entry;
     ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, signal);
@@ -96,9 +96,8 @@ static bool on_call(Session *session, Task *task)
     ptrace(PTRACE_GET_SYSCALL_INFO, task->tid, sizeof info, &info);
     bool at_exit = info.op == PTRACE_SYSCALL_INFO_EXIT;
     task->at_call_entry = !at_exit;
-    signal_follow_restart(task, at_exit, info.entry.nr, info.exit.rval);
+    signal_follow_call(task, at_exit, info.entry.nr, info.exit.rval);
     if (at_exit) {
-        transfer_on_result(task, info.exit.rval);
         bool awaited = task->awaits_exit && !session->ended;
         if (awaited) {
             bool narrow = task->call.word_bytes == 4;
@@ -188,7 +187,6 @@ static void on_signal_stop(Session *session, Task *task, int signal)
 {
     if (signal == SIGSEGV && !session->ended)
         overflow_check(task);
-    transfer_on_signal(session, task, signal);
     signal_undo_interruption(session, task, signal);
     resume(session, task, signal);
 }

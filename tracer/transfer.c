@@ -1,140 +1,96 @@
 #include "tracer/transfer.h"
 
-#include "tracer/signals.h"
-#include "tracer/tasks.h"
+#include "tracer/deadline.h"
+#include "tracer/remainder.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <signal.h>
+#include <errno.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
-typedef enum { DATA_BUFFER, DATA_VECTOR, DATA_MESSAGE } DataForm;
+enum { KERNEL_RESTART = -512 }; /* ERESTARTSYS */
+/* Signals may come faster than the whole call can be made. */
+enum { STARTS_OVER_MAX = 16 };
 
-typedef struct {
-    long number, next_number; /* the second takes one buffer */
-    DataForm form;
-    unsigned flags_argument; /* 0 for none */
-    unsigned required_flags;
-} Mover;
-
-static const Mover movers[] = {
-    {SYS_write, SYS_write, DATA_BUFFER, 0, 0},
-    {SYS_writev, SYS_write, DATA_VECTOR, 0, 0},
-    {SYS_sendto, SYS_sendto, DATA_BUFFER, 3, 0},
-    {SYS_sendmsg, SYS_sendto, DATA_MESSAGE, 2, 0},
-    {SYS_recvfrom, SYS_recvfrom, DATA_BUFFER, 3, MSG_WAITALL},
-};
-
-static const Mover *find_mover(const Cpu *cpu)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(movers); i++) {
-        if ((uint64_t)movers[i].number == cpu_call_number(cpu))
-            return &movers[i];
-    }
-    return NULL;
-}
-
-static uint64_t peek(int tid, uint64_t address)
-{
-    return ptrace(PTRACE_PEEKDATA, tid, address, NULL);
-}
-
-/* The rest of the buffer in which the transfer stands; empty when it is complete. */
-static Range next_part(int tid, const Transfer *transfer)
-{
-    const Cpu *cpu = &transfer->original;
-    DataForm form = find_mover(cpu)->form;
-    uint64_t address = cpu_argument(cpu, 1), count = cpu_argument(cpu, 2), skip = transfer->done;
-    if (form == DATA_BUFFER)
-        return (Range){address + skip, address + count};
-    if (form == DATA_MESSAGE) {
-        count = peek(tid, address + offsetof(struct msghdr, msg_iovlen));
-        address = peek(tid, address + offsetof(struct msghdr, msg_iov));
-    }
-    for (uint64_t i = 0; i < MIN(count, IOV_MAX); i++, address += sizeof(struct iovec)) {
-        uint64_t bytes = peek(tid, address + offsetof(struct iovec, iov_len));
-        if (skip < bytes)
-            return (Range){peek(tid, address) + skip, peek(tid, address) + bytes};
-        skip -= bytes;
-    }
-    return (Range){0};
-}
-
-static uint32_t flags_of(const Cpu *cpu)
-{
-    const Mover *mover = find_mover(cpu);
-    return mover->flags_argument ? cpu_argument(cpu, mover->flags_argument) : 0;
-}
-
-static bool would_have_waited(const Session *session, const Task *task, const Cpu *cpu)
-{
-    unsigned required = find_mover(cpu)->required_flags;
-    if ((flags_of(cpu) & ~(MSG_NOSIGNAL | MSG_MORE)) != required)
-        return false;
-    int fd = task_copy_fd(session, task, (int)cpu_argument(cpu, 0)), type = 0;
-    if (fd < 0)
-        return false;
-    struct stat status = {0};
-    fstat(fd, &status);
-    getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type});
-    bool stream = S_ISFIFO(status.st_mode) || type == SOCK_STREAM || isatty(fd);
-    bool blocking = !(fcntl(fd, F_GETFL) & O_NONBLOCK);
-    close(fd);
-    return stream && blocking;
-}
-
-static void start_part(Task *task, Range part)
+static void start_part(Task *task)
 {
     Transfer *transfer = &task->transfer;
     Cpu cpu = transfer->original;
-    const uint64_t arguments[6] = {cpu_argument(&cpu, 0), part.start, range_bytes(part),
-                                   flags_of(&cpu)};
-    cpu_make_call(&cpu, find_mover(&cpu)->next_number, arguments);
-    transfer->part_bytes = range_bytes(part);
+    cpu_make_call(&cpu, transfer->part.number, transfer->part.arguments);
+    transfer->in_part = cpu_write(task->tid, &cpu);
+}
+
+void transfer_give_back(Task *task)
+{
+    Transfer *transfer = &task->transfer;
+    if (!transfer->in_part)
+        return;
+    Cpu cpu = transfer->original;
+    cpu_set_result(&cpu, (int64_t)transfer->done);
     cpu_write(task->tid, &cpu);
+    transfer->in_part = false;
 }
 
-static void give_back(Task *task)
+/* After a part, aarch64 shows that part's first argument, so the call is read only once. */
+void transfer_go_on(const Session *session, Task *task, const Cpu *cpu, uint64_t done)
 {
     Transfer *transfer = &task->transfer;
-    cpu_set_result(&transfer->original, (int64_t)transfer->done);
-    cpu_write(task->tid, &transfer->original);
-    transfer->part_bytes = 0;
+    const Interruptible *call = interruptible_find(cpu_call_number(cpu));
+    if (transfer->call != call || transfer->done != done) {
+        *transfer = (Transfer){call, *cpu, .done = done};
+        if (!remainder_set_goal(session, task, transfer))
+            transfer->call = NULL;
+    }
+    if (!transfer->call || !remainder_next_part(task->tid, transfer, &transfer->part)) {
+        transfer->call = NULL;
+        return;
+    }
+    if ((session->attached || session->detaching) &&
+        (transfer->starts_over++ >= STARTS_OVER_MAX ||
+         !remainder_start_over(session, task, transfer, &transfer->part)))
+        return;
+    if (!transfer->deadline.time_us)
+        transfer->deadline = deadline_of_call(session, task, &transfer->original);
+    transfer->may_retry = true;
+    if (!deadline_has_passed(transfer->deadline))
+        start_part(task);
 }
 
-/* SIGPIPE comes from the write itself, whose reader is gone. */
-void transfer_on_signal(Session *session, Task *task, int signal)
+static void count_result(Task *task, uint64_t result)
 {
     Transfer *transfer = &task->transfer;
-    if (transfer->part_bytes) /* a handler must find the thread as its own call left it */
-        give_back(task);
-    if (session->attached || signal == SIGPIPE)
+    uint64_t address = transfer->part.length_address;
+    if (transfer->part.starts_over) {
+        transfer->done = result;
         return;
-    transfer->done = cpu_read_returned_call(task->tid, &transfer->original);
-    if (!transfer->done || !find_mover(&transfer->original))
-        return;
-    Range part = next_part(task->tid, transfer);
-    if (range_bytes(part) && signal_is_ignored(session, task, signal) &&
-        would_have_waited(session, task, &transfer->original))
-        start_part(task, part);
-}
-
-/* If another signal has cut this part short, its own stop comes next. */
-void transfer_on_result(Task *task, int64_t result)
-{
-    Transfer *transfer = &task->transfer;
-    if (!transfer->part_bytes)
-        return;
-    transfer->done += MAX(result, 0);
-    Range part =
-        (uint64_t)result == transfer->part_bytes ? next_part(task->tid, transfer) : (Range){0};
-    if (range_bytes(part))
-        start_part(task, part);
+    }
+    if (address)
+        ptrace(PTRACE_POKEDATA, task->tid, address, stop_peek(task->tid, address) + result);
     else
-        give_back(task);
+        transfer->done += result;
+    if (transfer->call->timeout == TIMEOUT_OF_SOCKET)
+        transfer->deadline = (Deadline){0};
+}
+
+/* If another signal has cut this part short, its own stop comes next. recvmmsg keeps the news of
+ * its interruption for the next call, which so fails without one. */
+static void end_part(Task *task, int64_t result)
+{
+    Transfer *transfer = &task->transfer;
+    Part *part = &transfer->part;
+    if (result > 0 && !part->only_waits)
+        count_result(task, result);
+    bool retries = transfer->may_retry && (result == -EINTR || result == KERNEL_RESTART);
+    transfer->may_retry &= !retries;
+    bool is_whole = !part->starts_over && !part->only_waits && (uint64_t)result == part->amount;
+    if (retries || (is_whole && remainder_next_part(task->tid, transfer, part)))
+        start_part(task);
+    else
+        transfer_give_back(task);
+}
+
+void transfer_follow_call(Task *task, bool at_exit, int64_t result)
+{
+    if (!task->transfer.in_part)
+        task->transfer.call = NULL;
+    else if (at_exit)
+        end_part(task, result);
 }

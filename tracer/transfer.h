@@ -1,14 +1,16 @@
-/* Finishes a blocking write that an ignored signal has cut short.
+/* Finishes a call that a needless wake-up has cut short.
  *
- * Untraced, the thread would not have woken, and a program may well rely on such a write being
+ * Untraced, the thread would not have woken, and a program may well rely on such a call being
  * whole. So the thread makes further calls for the rest, and then gets its registers back, with the
- * total as the result. That is not done when attached: our death half-way would corrupt the result.
- */
+ * total as the result. Where it may outlive us, our death half-way would corrupt that result; there
+ * a call is only made again whole, if it can be. */
 #pragma once
 
 #include "tracer/session.h"
 
-/* At every signal stop. */
-void transfer_on_signal(Session *session, Task *task, int signal);
-/* At a call's exit. */
-void transfer_on_result(Task *task, int64_t result);
+/* At a stop just after the Interruptible call in `cpu` has returned `done`. */
+void transfer_go_on(const Session *session, Task *task, const Cpu *cpu, uint64_t done);
+/* Lets the call return what it has done so far, if a part is about to start. */
+void transfer_give_back(Task *task);
+/* At every stop in a call. `result` holds at its exit. */
+void transfer_follow_call(Task *task, bool at_exit, int64_t result);

@@ -1,0 +1,38 @@
+/* A signal that the program ignores, or our attaching, neither fails a call nor cuts it short. */
+#include "tests/tracer/expect.h"
+
+#define GENERATED_READS TESTS_BUILD_DIR "/harmless/generated_reads"
+#define PARTIAL_WAITS TESTS_BUILD_DIR "/harmless/partial_waits"
+
+Test(wakeups, reads_of_generated_data_and_copies_are_whole)
+{
+    assert_contains(output_of(record(GENERATED_READS)), "file_to_file");
+}
+
+Test(wakeups, calls_that_wait_for_the_rest_are_whole)
+{
+    assert_contains(output_of(record(PARTIAL_WAITS)), "timeouts");
+}
+
+Test(wakeups, also_where_every_call_stops)
+{
+    output_of(run(fixture("launcher"), "no-seccomp", RECORD, PARTIAL_WAITS));
+}
+
+Test(wakeups, also_where_descriptors_cannot_be_copied)
+{
+    const char *cases[] = {"waitall_message", "peek", "datagram_batch", "sends"};
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
+        output_of(run(TESTS_BUILD_DIR "/harmless/without_getfd", RECORD, PARTIAL_WAITS, cases[i]));
+}
+
+Test(wakeups, attaching_cuts_no_generated_read_short)
+{
+    Child reader = child_start(GENERATED_READS, "on");
+    child_line(reader.out);
+    Result attached = record("--pid", text_of("%d", reader.pid), "--duration", "100ms");
+    if (strstr(attached.err, "ptrace_scope"))
+        cr_skip_test("Yama forbids attaching");
+    output_of(attached);
+    output_of(child_finish(&reader));
+}
