@@ -6,6 +6,7 @@ output_sources = files(
   'pprof.c',
   'call_tree.c',
   'column.c',
+  'fifo.c',
   'figures.c',
   'folded.c',
   'json_value.c',

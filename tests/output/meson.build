@@ -4,4 +4,6 @@ unit_tests += [['output',
   output_dep]]
 executable('known_figures', 'known_figures.c', c_args: fixture_args,
   override_options: ['b_sanitize=none'])
-system_tests += [['report', files('test_command.c', 'test_recorded.c'), []]]
+executable('failing_sync', 'failing_sync.c', include_directories: root,
+  override_options: ['b_sanitize=none'])
+system_tests += [['report', files('test_command.c', 'test_recorded.c', 'test_saving.c'), []]]

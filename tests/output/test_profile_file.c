@@ -36,7 +36,7 @@ static View *const views[] = {view_tree,  view_sites,  view_leaks,   view_sizes,
 static const char *every_report(const Profile *profile)
 {
     g_autoptr(GString) all = g_string_new(summary_of(profile));
-    for (Metric metric = 0; metric < METRIC_COUNT; metric += 2) {
+    for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         Query query = QUERY(.metric = metric);
         g_autoptr(Selection) selection = selection_create(profile, &query, NULL);
         if (!selection)
@@ -46,6 +46,7 @@ static const char *every_report(const Profile *profile)
         for (size_t i = 0; i < G_N_ELEMENTS(views); i++) {
             g_string_append(all, text_view_of(profile, query, views[i]));
             g_autofree char *json = json_dumps(json_view_of(profile, query, views[i]), 0);
+            cr_assert_not_null(json);
             g_string_append(all, json);
         }
     }
@@ -155,7 +156,14 @@ Test(profile_file, a_damaged_file_is_refused_or_safe_to_report)
         g_autoptr(GError) error = NULL;
         g_autoptr(Profile) profile = parse(text->str, &error);
         cr_assert(!profile != !error);
-        accepted += profile && g_utf8_validate(every_report(profile), -1, NULL);
+        if (error) {
+            assert_lacks(error->message, "\n");
+            continue;
+        }
+        accepted++;
+        cr_assert(g_utf8_validate(every_report(profile), -1, NULL), "from:\n%s", text->str);
+        g_autoptr(Profile) again = parse(file_of(profile), &error);
+        cr_assert_not_null(again, "%s, from:\n%s", error ? error->message : "", text->str);
     }
     cr_assert(accepted > tries / 10 && accepted < tries * 9 / 10, "%u were accepted", accepted);
 }
