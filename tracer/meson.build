@@ -14,6 +14,7 @@ tracer_sources = files(
   'filter.c',
   'forecast.c',
   'gauge.c',
+  'guard.c',
   'heap.c',
   'heap_events.c',
   'heap_preload.c',

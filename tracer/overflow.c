@@ -2,19 +2,20 @@
 
 #include "profile/units.h"
 #include "tracer/audit.h"
+#include "tracer/guard.h"
 #include "tracer/image.h"
 
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 
-static bool is_writable(const Image *image, uint64_t address)
+static bool is_writable(Image *image, uint64_t address)
 {
     const Mapping *mapping = range_map_at(image->space->mappings, address);
-    return mapping && mapping->prot & PROT_WRITE;
+    return mapping && mapping->prot & PROT_WRITE && !guard_is_at(&image->files, address);
 }
 
-static bool has_room(const Image *image, uint64_t fault, uint64_t pointer)
+static bool has_room(Image *image, uint64_t fault, uint64_t pointer)
 {
     enum { RED_ZONE_BYTES = 256 };
     return is_writable(image, fault) ||

@@ -3,6 +3,7 @@
 #include "profile/units.h"
 #include "tracer/audit.h"
 #include "tracer/gauge.h"
+#include "tracer/guard.h"
 #include "tracer/image.h"
 
 #include <signal.h>
@@ -48,8 +49,13 @@ static void watch_running(Task *task, uint64_t pointer)
     Image *image = task_image(task);
     StackWatch *watch = watch_create(task);
     const Mapping *mapping = range_map_at(image->space->mappings, pointer);
-    gauge_init_running(&watch->stack, thread_stack_around(image, pointer));
+    Range stack = thread_stack_around(image, pointer);
     watch->grows = mapping && mapping->grows_down;
+    if (mapping && !watch->grows) {
+        space_set_kind(image->space, stack, KIND_ID_STACK);
+        stack = guard_free_around(&image->files, stack, pointer);
+    }
+    gauge_init_running(&watch->stack, stack);
     watch->record.stack_size = range_bytes(watch->stack.range);
     if (!mapping)
         watch->record.unavailable = "the process's mappings cannot be read";
@@ -61,8 +67,6 @@ void stack_watch_begin_running(Task *task)
     if (task->watch || !is_wanted(task) || !cpu_read(task->tid, &cpu))
         return;
     watch_running(task, cpu_stack_pointer(&cpu));
-    if (!task->watch->grows)
-        space_set_kind(task_image(task)->space, task->watch->stack.range, KIND_ID_STACK);
     if (task_image(task)->session->attached)
         image_unwind(task, &cpu, false);
 }
@@ -103,6 +107,7 @@ void stack_watch_begin_thread(Task *task, Task *parent, const Cpu *parent_cpu,
         space_set_kind(image->space, start.stack, KIND_ID_STACK);
     if (!is_wanted(task))
         return;
+    start.stack = guard_skip(&image->files, start.stack);
     StackWatch *watch = watch_create(task);
     watch->function = start.function;
     watch->record.stack_size = range_bytes(start.stack);

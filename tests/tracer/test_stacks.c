@@ -86,3 +86,47 @@ Test(stacks, another_crash_is_no_overflow)
     assert_equal(result.signal, SIGSEGV);
     assert_lacks(result.err, "overflow");
 }
+
+static void check_guarded_stacks(void)
+{
+    json_t *threads = json_at(report_json("--view", "threads"), "processes.0.threads");
+    assert_equal(json_int_at(thread_named(threads, "lower"), "stack_size"), MIB);
+    assert_equal(json_int_at(thread_named(threads, "lower"), "stack_used"), 300 * KIB);
+    assert_equal(json_int_at(thread_named(threads, "upper"), "stack_size"), MIB);
+    assert_equal(json_int_at(thread_named(threads, "upper"), "stack_used"), 100 * KIB);
+}
+
+Test(stacks, a_guard_region_is_not_part_of_the_size)
+{
+    output_or_skip(record("--stacks", fixture("guarded_stacks")));
+    check_guarded_stacks();
+    output_of(run(fixture("launcher"), "container", RECORD, "--stacks", fixture("guarded_stacks")));
+    check_guarded_stacks();
+}
+
+Test(stacks, guard_regions_divide_the_stacks_of_a_running_process)
+{
+    output_or_skip(run(fixture("guarded_stacks")));
+    Child child = child_start(fixture("guarded_stacks"));
+    child_line(child.out);
+    child_line(child.out);
+    Child tracer = child_start(RECORD, "--stacks", "--pid", text_of("%d", child.pid));
+    await_condition(pagetrace("mark", text_of("%d", child.pid), "attached").code == 0);
+    output_of(child_finish(&child));
+    output_of(child_finish(&tracer));
+    check_guarded_stacks();
+}
+
+Test(stacks, an_overflow_into_a_guard_region_is_named)
+{
+    output_or_skip(run(fixture("guarded_stacks")));
+    Result results[] = {pagetrace(fixture("guarded_stacks"), "64"),
+                        pagetrace(fixture("guarded_stacks"), "50000"),
+                        pagetrace("--stacks", fixture("guarded_stacks"), "64")};
+    for (size_t i = 0; i < G_N_ELEMENTS(results); i++) {
+        assert_equal(results[i].signal, SIGSEGV);
+        assert_contains(results[i].err, "overflow");
+        assert_contains(results[i].err, "'upper'");
+        assert_contains(results[i].err, "descend");
+    }
+}
