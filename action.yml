@@ -12,8 +12,10 @@ inputs:
     description: The command that builds it. It runs for the base commit and for the checkout.
     default: ""
   base:
-    description: The commit to compare with.
-    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+    description: >-
+      The commit to compare with. By default, the one that a pull request was merged into for this
+      run, the base of a merge group, or the commit before a push.
+    default: ""
   runs:
     description: How often each side runs.
     default: "5"
@@ -26,6 +28,10 @@ inputs:
   working-directory:
     description: Where both commands run.
     default: .
+  comment:
+    description: >-
+      `true` keeps the verdict in a comment on the pull request. Needs `pull-requests: write`.
+    default: "false"
 
 outputs:
   folder:
@@ -39,7 +45,8 @@ runs:
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
-        GATE_BASE: ${{ inputs.base }}
+        GATE_BASE: ${{ inputs.base || github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        GATE_HEAD: ${{ !inputs.base && github.event.pull_request.head.sha || '' }}
         GATE_BUILD: ${{ inputs.build }}
         GATE_RUN: ${{ inputs.run }}
         GATE_RUNS: ${{ inputs.runs }}
@@ -48,3 +55,17 @@ runs:
       run: >-
         "$GITHUB_ACTION_PATH/scripts/ci-gate" --base "$GATE_BASE" --build "$GATE_BUILD"
         --run "$GATE_RUN" --runs "$GATE_RUNS" --record "$GATE_RECORD" --compare "$GATE_COMPARE"
+        --pull-request-head "$GATE_HEAD"
+    - if: ${{ !cancelled() && inputs.comment == 'true' && github.event.pull_request && steps.gate.outputs.folder }}
+      shell: bash
+      env:
+        GH_TOKEN: ${{ github.token }}
+        GH_REPO: ${{ github.repository }}
+        GATE_NUMBER: ${{ github.event.pull_request.number }}
+        GATE_FOLDER: ${{ steps.gate.outputs.folder }}
+        GATE_KEY: >-
+          ${{ github.workflow }} ${{ github.job }} ${{ toJSON(matrix) }}
+          ${{ inputs.working-directory }} ${{ inputs.run }} ${{ inputs.record-options }}
+      run: >-
+        "$GITHUB_ACTION_PATH/scripts/ci-comment" "$GATE_NUMBER" "$GATE_KEY" "$GATE_FOLDER/verdict.md" ||
+        echo "::warning::No comment was posted. It needs gh, and 'pull-requests: write', which forks do not get."

@@ -110,16 +110,21 @@ bool touch_events_explain(int code, GError **error)
         return fail(error, "%s, and more descriptors for them; raise 'ulimit -n'", lead);
     if (code == EINVAL)
         return fail(error, "%s as they are since Linux 5.11; record without it here", lead);
+    /* Above 2, Debian's and Ubuntu's kernels want CAP_SYS_ADMIN, and CAP_PERFMON does not do. */
     if (code == EACCES && paranoid > 2)
-        return fail(error,
-                    "%s, which kernel.perf_event_paranoid=%ld refuses; run as root, or lower it "
-                    "with 'sysctl kernel.perf_event_paranoid=2'",
-                    lead, paranoid);
+        return fail(
+            error,
+            "%s, which kernel.perf_event_paranoid=%ld refuses; run as root (in a container, "
+            "with --cap-add=SYS_ADMIN), or lower it on the host with "
+            "'sysctl kernel.perf_event_paranoid=2'",
+            lead, paranoid);
     if (proc_number(status, "Seccomp", 10))
         return fail(error,
-                    "%s, but a seccomp profile refuses perf_event_open; in a container, add "
-                    "--cap-add=PERFMON. kernel.perf_event_paranoid must be 2 or less, and is %ld",
-                    lead, paranoid);
+                    "%s, but a seccomp profile refuses perf_event_open; in a container, %s, since "
+                    "kernel.perf_event_paranoid is %ld",
+                    lead,
+                    paranoid > 2 ? "run as root with --cap-add=SYS_ADMIN" : "add --cap-add=PERFMON",
+                    paranoid);
     return fail(error,
                 "%s, but perf_event_open failed (%s); the kernel needs CONFIG_PERF_EVENTS, and "
                 "kernel.perf_event_paranoid at 2 or less",

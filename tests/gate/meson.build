@@ -16,4 +16,4 @@ foreach name, flags : gate_builds
   executable('tables-' + name, 'tables.c', c_args: flags,
     link_args: name.endswith('stripped') ? ['-s'] : [], override_options: ['b_sanitize=none'])
 endforeach
-system_tests += [['gate-programs', files('test_programs.c'), gate_sketch]]
+system_tests += [['gate-programs', files('test_comment.c', 'test_programs.c'), gate_sketch]]

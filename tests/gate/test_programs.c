@@ -126,3 +126,47 @@ Test(ci_gate, trouble_is_not_a_verdict)
     assert_contains(verdict_of(ci_gate("HEAD", "--exit-code 1"), 0), "PASS");
     verdict_of(ci_gate("HEAD", ""), 2);
 }
+
+/* The branch `pull` changes nothing that matters. Its target has grown since `stable`, where it
+ * began, and `merged` joins the two as GitHub does. */
+static const char *open_pull_request(void)
+{
+    clone_with("O0", "O2-grown");
+    shell("cd origin; git config user.name test; git config user.email test; git branch target\n"
+          "git checkout -qb pull stable; touch notes; git add .; git commit -qm notes\n"
+          "git checkout -qb merged target; git merge -q --no-edit pull; cd ..; rm -rf clone");
+    return g_strchomp((char *)output_of(run("git", "-C", "origin", "rev-parse", "pull")));
+}
+
+static Result gate_pull_request(const char *base, const char *head)
+{
+    g_setenv("PAGETRACE", PAGETRACE_PATH, true);
+    return run("env", "-C", "clone/src", text_of("%s/scripts/ci-gate", SOURCE_DIR), "--base", base,
+               "--pull-request-head", head, "--runs=1", "--run", "\"$(readlink choice)\"",
+               "--output", text_of("%s/out%s", scratch_dir(), head));
+}
+
+Test(ci_gate, a_merge_is_compared_with_its_first_parent)
+{
+    const char *head = open_pull_request();
+    shell("git clone -q --depth=1 --branch merged \"file://$PWD/origin\" clone");
+    verdict_of(gate_pull_request("stable", head), 0);
+    verdict_of(gate_pull_request("stable", ""), 1);
+}
+
+Test(ci_gate, a_head_is_compared_with_where_it_left_its_target)
+{
+    const char *head = open_pull_request();
+    shell("git clone -q --branch pull \"file://$PWD/origin\" clone");
+    verdict_of(gate_pull_request("origin/target", head), 0);
+    json_t *verdict = json_of(scratch_read(text_of("out%s/verdict.json", head)));
+    assert_near(json_int_at(verdict, "metrics.anon.change"), 0, 256 * KIB);
+}
+
+Test(ci_gate, a_head_that_is_itself_a_merge_keeps_its_base)
+{
+    open_pull_request();
+    shell("git clone -q --depth=1 --branch merged \"file://$PWD/origin\" clone");
+    const char *head = g_strchomp((char *)output_of(run("git", "-C", "clone", "rev-parse", "@")));
+    verdict_of(gate_pull_request("stable", head), 1);
+}
