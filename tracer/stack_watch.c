@@ -109,7 +109,9 @@ void stack_watch_begin_thread(Task *task, Task *parent, const Cpu *parent_cpu,
         return;
     start.stack = guard_skip(&image->files, start.stack);
     StackWatch *watch = watch_create(task);
-    watch->function = start.function;
+    uint64_t own_function = thread_start_unwrap(parent, &start, parent_cpu->compat ? 4 : 8);
+    watch->has_whole_stack = own_function; /* none would tell more */
+    watch->function = start.function = own_function ?: start.function;
     watch->record.stack_size = range_bytes(start.stack);
     watch->record.created_by = image_unwind(parent, parent_cpu, true);
     if (start.function) {

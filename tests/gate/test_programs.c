@@ -23,15 +23,15 @@ Test(programs, other_builds_of_one_program_pass)
     const char *builds[] = {"O2", "O2-plain", "O2-stripped"};
     for (size_t i = 0; i < G_N_ELEMENTS(builds); i++) {
         json_t *root = compared("O0", recorded(builds[i]), 0);
-        assert_near(json_int_at(root, "metrics.anon.grew.bytes"), 0, 256 * KIB);
-        assert_near(json_int_at(root, "metrics.anon.shrank.bytes"), 0, 256 * KIB);
+        assert_near(json_int_at(root, "metrics.anon.grew.bytes"), 0, 64 * KIB);
+        assert_near(json_int_at(root, "metrics.anon.shrank.bytes"), 0, 64 * KIB);
     }
 }
 
 Test(programs, growth_fails_with_the_guilty_function_first)
 {
     json_t *root = compared(recorded("O0"), recorded("O2-grown"), 1);
-    assert_near(json_int_at(root, "metrics.anon.change"), 4 * MIB, 256 * KIB);
+    assert_near(json_int_at(root, "metrics.anon.change"), 4 * MIB, 64 * KIB);
     assert_near(json_int_at(root, "metrics.anon.grew.largest.0.change"), 4 * MIB, 64 * KIB);
     const char *out = verdict_of(pagetrace("compare", "O0", "O2-grown"), 1);
     g_autofree char *first =
@@ -160,7 +160,7 @@ Test(ci_gate, a_head_is_compared_with_where_it_left_its_target)
     shell("git clone -q --branch pull \"file://$PWD/origin\" clone");
     verdict_of(gate_pull_request("origin/target", head), 0);
     json_t *verdict = json_of(scratch_read(text_of("out%s/verdict.json", head)));
-    assert_near(json_int_at(verdict, "metrics.anon.change"), 0, 256 * KIB);
+    assert_near(json_int_at(verdict, "metrics.anon.change"), 0, 64 * KIB);
 }
 
 Test(ci_gate, a_head_that_is_itself_a_merge_keeps_its_base)

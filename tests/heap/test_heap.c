@@ -38,14 +38,18 @@ Test(heap, every_c_function_is_counted_and_failures_are_not)
     assert_equal(allocation_count(), 12);
 }
 
-Test(heap, new_and_delete_are_counted_once_over_any_allocator_and_in_a_plugin)
+Test(heap, new_and_delete_are_counted_once_also_in_a_plugin)
 {
     check("--heap", BUILT("new_forms"));
     int64_t count = allocation_count();
     check("--heap", BUILT("host"), BUILT("libnew_forms.so"));
     check("--heap", BUILT("new_forms"), "without failures");
     cr_assert(allocation_count() < count, "the exception is a block too");
-    const char *const allocators[] = {"LD_PRELOAD=libjemalloc.so.2", "LD_PRELOAD=libmimalloc.so.2"};
+}
+
+Test(heap, blocks_are_counted_once_over_other_allocators)
+{
+    const char *const allocators[] = {"LD_PRELOAD=libjemalloc.so.2", "LD_PRELOAD=libmimalloc.so"};
     for (size_t i = 0; i < G_N_ELEMENTS(allocators); i++) {
         if (*run("env", allocators[i], "true").err)
             cr_skip_test("%s is not installed", allocators[i]);
@@ -212,8 +216,9 @@ Test(heap, a_static_program_has_pages_only)
 
 Test(heap, a_32_bit_program_has_pages_only)
 {
-    if (run("cc", FLAGS, "-m32", "-o", "program", SOURCE("pool.c")).code)
+    if (run("cc", "-m32", scratch_write("empty.c", "#include <errno.h>\nint main() {}\n")).code)
         cr_skip_test("there is no compiler for 32-bit programs");
+    compile("cc", "-m32", "-o", "program", SOURCE("pool.c"));
     check_has_no_heap("is a 32-bit program");
 }
 

@@ -46,7 +46,9 @@ Test(report, colour_and_width_follow_the_terminal)
     const char *on_terminal =
         "python3 -c 'import pty, sys; pty.spawn(sys.argv[1:])' \"$0\" report \"$1\"";
     assert_contains(shell(text_of("NO_COLOR= TERM=xterm %s", on_terminal)), "\033[1m");
-    assert_lacks(shell(text_of("NO_COLOR=1 TERM=xterm %s", on_terminal)), "\033");
+    const char *plain = shell(text_of("NO_COLOR=1 TERM=xterm %s", on_terminal));
+    assert_contains(plain, "load");
+    assert_lacks(plain, "\033");
     const char *narrow = shell("COLUMNS=44 \"$0\" report \"$1\"");
     assert_lacks(narrow, "\033");
     assert_contains(narrow, "└─────1──────────────\n");

@@ -9,15 +9,18 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define MIB ((size_t)1 << 20)
 #define POOL_BYTES (96 * MIB)
+#define PACE_BYTES (MIB / 2)
 #define DISTINCT __attribute__((noipa))
 
-static char *pool;
-static size_t page, number;
+static char *pool, *idle_page;
+static size_t page, number, threads_bytes = POOL_BYTES;
 
 static DISTINCT char *map_pool(size_t bytes, int flags)
 {
@@ -28,18 +31,38 @@ static DISTINCT char *map_pool(size_t bytes, int flags)
     return start;
 }
 
+/* A release stops us until pagetrace has emptied its buffers. With one every so often, no sample is
+ * lost however busy the machine is. */
+static void pace(size_t bytes)
+{
+    static size_t pending;
+    if (idle_page &&
+        __atomic_add_fetch(&pending, MAX(bytes, page), __ATOMIC_RELAXED) >= PACE_BYTES) {
+        __atomic_store_n(&pending, 0, __ATOMIC_RELAXED);
+        madvise(idle_page, page, MADV_DONTNEED);
+    }
+}
+
+static inline __attribute__((always_inline)) void fill(char *start, size_t bytes)
+{
+    for (size_t at = 0; at < bytes; at += PACE_BYTES) {
+        memset(start + at, 1, MIN(bytes - at, PACE_BYTES));
+        pace(MIN(bytes - at, PACE_BYTES));
+    }
+}
+
 /* Its frame is so large that only a deep sample shows who called it. */
 static DISTINCT void fill_from_afar(char *start, size_t bytes)
 {
     volatile char padding[1024];
     padding[0] = 1;
-    memset(start, padding[0], bytes);
+    fill(start, bytes * padding[0]);
 }
 
 #define TOUCHER(name)                                                                              \
     static DISTINCT void name(char *start, size_t bytes)                                           \
     {                                                                                              \
-        memset(start, 1, bytes);                                                                   \
+        fill(start, bytes);                                                                        \
     }                                                                                              \
     static DISTINCT void far_##name(char *start, size_t bytes)                                     \
     {                                                                                              \
@@ -87,7 +110,7 @@ static void scattered(void)
 static void *work(void *argument)
 {
     size_t index = (size_t)argument;
-    for (size_t i = index; i < POOL_BYTES / page; i += number)
+    for (size_t i = index; i < threads_bytes / page; i += number)
         (index % 4 ? beta : alpha)(pool + i * page, 1);
     return NULL;
 }
@@ -116,8 +139,10 @@ static void again(void)
 
 static DISTINCT void look(const volatile char *start, size_t bytes)
 {
-    for (size_t i = 0; i < bytes; i += page)
+    for (size_t i = 0; i < bytes; i += page) {
         (void)start[i];
+        pace(page);
+    }
 }
 
 static void read_first(void)
@@ -153,12 +178,30 @@ static void outlived(void)
     beta(pool, 48 * MIB);
 }
 
+static size_t proc_number(const char *path, const char *key)
+{
+    char line[256];
+    size_t found = 0;
+    FILE *file = fopen(path, "r");
+    while (file && fgets(line, sizeof line, file)) {
+        if (strncmp(line, key, strlen(key)) == 0)
+            found = strtoul(line + strlen(key), NULL, 10);
+    }
+    if (!file || fclose(file))
+        exit(1);
+    return found;
+}
+
 static void huge(void)
 {
     madvise(pool, POOL_BYTES, MADV_HUGEPAGE);
     char *start = pool + -(uintptr_t)pool % (2 * MIB);
     for (size_t i = 0; i < 30; i++)
         (i % 3 ? beta : alpha)(start + i * 2 * MIB + MIB, 1);
+    if (proc_number("/proc/self/smaps_rollup", "AnonHugePages:") != 60 * MIB / 1024) {
+        fputs("the kernel gave no transparent huge pages of 2 MiB", stdout);
+        exit(77);
+    }
 }
 
 static void file(void)
@@ -193,51 +236,56 @@ static void paused(void)
 
 static DISTINCT void small_blocks(void)
 {
-    for (size_t i = 0; i < 32 * MIB / 256; i++)
+    for (size_t i = 0; i < 32 * MIB / 256; i++) {
         *(volatile char *)malloc(248) = 1; /* NOLINT(clang-analyzer-unix.Malloc) */
+        if (i % (page / 256) == 0)
+            pace(page);
+    }
 }
 
-static int find_tracer(void)
+static void unpaced(void)
 {
-    char line[256];
-    int pid = 0;
-    FILE *status = fopen("/proc/self/status", "r");
-    while (status && fgets(line, sizeof line, status)) {
-        if (strncmp(line, "TracerPid:", 10) == 0)
-            pid = (int)strtol(line + 10, NULL, 10);
-    }
-    if (!status || fclose(status) || pid <= 0)
-        exit(1);
-    return pid;
+    idle_page = NULL;
+    alpha(pool, POOL_BYTES);
 }
 
 /* Fills the pool while its own supervisor is stopped. */
 static void unattended(void)
 {
-    int supervisor = find_tracer();
-    kill(supervisor, SIGSTOP);
-    alpha(pool, POOL_BYTES);
+    int supervisor = (int)proc_number("/proc/self/status", "TracerPid:");
+    if (supervisor <= 0 || kill(supervisor, SIGSTOP) < 0)
+        exit(1);
+    unpaced();
     kill(supervisor, SIGCONT);
 }
 
-/* Grows once it is told to, partly in a mapping and in threads that are new. */
+static void await_request(void)
+{
+    puts("ready");
+    fflush(stdout);
+    if (getchar() == EOF)
+        exit(0);
+}
+
+/* Grows by 2 MiB at each request: then in a mapping and in threads that are new. */
 static void *grow(void *unused)
 {
-    if (getchar() == EOF)
-        exit(1);
-    beta(pool + 16 * MIB, 24 * MIB);
-    pool = map_pool(POOL_BYTES, MAP_PRIVATE);
+    await_request();
+    beta(pool + 16 * MIB, 2 * MIB);
+    await_request();
+    threads_bytes = 2 * MIB;
+    pool = map_pool(threads_bytes, MAP_PRIVATE);
     threads();
+    await_request();
     return unused;
 }
 
 static void on_request(void)
 {
     pthread_t grower;
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     gamma_(pool, 16 * MIB);
     pthread_create(&grower, NULL, grow, NULL);
-    puts("ready");
-    fflush(stdout);
     pthread_join(grower, NULL);
 }
 
@@ -264,12 +312,15 @@ static const struct {
     {"malloc", small_blocks},
     {"on-request", on_request},
     {"unattended", unattended},
+    {"unpaced", unpaced},
 };
 
 int main(int argc, char **argv)
 {
     page = getpagesize();
     number = argc > 2 ? strtoul(argv[2], NULL, 10) : 4;
+    idle_page = map_pool(page, MAP_PRIVATE);
+    fill(idle_page, page); /* so that no toucher is charged for memset's code */
     pool = map_pool(POOL_BYTES, MAP_PRIVATE);
     for (size_t i = 0; argc > 1 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {

@@ -33,7 +33,9 @@ static void assert_undisturbed(Child *server)
 
 Test(attach, lists_what_is_there_and_follows_what_comes)
 {
-    Child server = start_server(), tracer = attach(&server, "--stacks");
+    Child server = start_server();
+    uint64_t before = status_number(server.pid, "RssAnon") * KIB;
+    Child tracer = attach(&server, "--stacks");
     assert_undisturbed(&server);
     child_ask(&server, 'm');
     kill(tracer.pid, SIGINT);
@@ -41,7 +43,7 @@ Test(attach, lists_what_is_there_and_follows_what_comes)
     assert_equal(status_number(server.pid, "TracerPid"), 0);
     assert_equal(bytes_of("mapped", "exit", ""), status_number(server.pid, "VmSize") * KIB);
     assert_equal(bytes_of("resident", "exit", "serve;on_request"), 4 * MIB);
-    assert_near(bytes_of("anon", "exit", "[before attach]"), 11 * MIB, MIB);
+    assert_near(bytes_of("anon", "exit", "[before attach]"), before, 16LL * getpagesize());
     assert_equal(json_array_size(json_at(report_json("--at", "exit"), "processes.0.threads")), 2);
     output_of(child_finish(&server));
 }
@@ -89,6 +91,7 @@ static Result grow_while_busy(const char *option)
     child_ask(&server, 'm');
     kill(tracer.pid, SIGTERM);
     Result result = child_finish(&tracer);
+    output_of(result);
     assert_equal(bytes_of("mapped", "exit", ""), status_number(server.pid, "VmSize") * KIB);
     output_of(child_finish(&server));
     return result;
@@ -128,11 +131,19 @@ Test(attach, marks_from_outside_show_what_grew)
     Result comparison = pagetrace("compare", "p.json@before", "p.json@after");
     assert_equal(comparison.code, 1);
     assert_contains(comparison.out, "on_request");
-    if (geteuid() == 0)
-        assert_contains(run(fixture("launcher"), "user", copy_for_anyone(PAGETRACE_PATH), "mark",
-                            text_of("%d", server.pid), "theirs")
-                            .err,
-                        "another user");
+    output_of(child_finish(&server));
+}
+
+Test(attach, another_user_cannot_mark)
+{
+    if (geteuid() != 0)
+        cr_skip_test("only root can change its user");
+    Child server = child_start(RECORD, fixture("server"));
+    const char *pid = child_line(server.out);
+    Result result =
+        run(fixture("launcher"), "user", copy_for_anyone(PAGETRACE_PATH), "mark", pid, "theirs");
+    assert_equal(result.code, 125);
+    assert_contains(result.err, "another user");
     output_of(child_finish(&server));
     assert_lacks(scratch_read("p.json"), "theirs");
 }

@@ -1,7 +1,9 @@
 /* The options of a recording, and what it refuses. */
 #include "tests/tracer/expect.h"
 
+#include <linux/perf_event.h>
 #include <signal.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 Test(options, bad_input_is_refused_before_the_program_starts)
@@ -102,17 +104,28 @@ Test(options, snapshots_follow_massifs_options)
     assert_near(count_of(massif, "snapshot="), 15, 5);
     assert_equal(count_of(massif, "heap_tree=peak"), 1);
     cr_assert(strtoull(g_strrstr(massif, "time=") + 5, NULL, 10) > 2 * 46 * MIB);
+}
+
+Test(options, ms_print_reads_a_recordings_massif_file)
+{
     skip_without("ms_print");
+    output_of(record("--massif-out-file=m.out", fixture("wrappers")));
     assert_contains(output_of(run("ms_print", "m.out")), "scratch");
 }
 
-Test(options, instructions_are_counted_or_refused)
+/* Virtual machines often have no such counter. */
+Test(options, instructions_are_counted_where_the_kernel_can)
 {
+    struct perf_event_attr event = {.type = PERF_TYPE_HARDWARE,
+                                    .size = sizeof event,
+                                    .config = PERF_COUNT_HW_INSTRUCTIONS,
+                                    .exclude_kernel = true,
+                                    .exclude_hv = true};
+    bool can = syscall(SYS_perf_event_open, &event, 0, -1, -1, PERF_FLAG_FD_CLOEXEC) >= 0;
     Result result = record("--time-unit=i", "--massif-out-file=m.out", "true");
-    if (result.code == 125)
-        assert_contains(result.err, "instruction counter");
-    else
-        assert_contains(scratch_read("m.out"), "time_unit: i");
+    assert_equal(result.code, can ? 0 : 125);
+    assert_contains(can ? scratch_read("m.out") : result.err,
+                    can ? "time_unit: i" : "instruction counter");
 }
 
 Test(options, children_can_be_left_out)
@@ -130,7 +143,8 @@ Test(options, a_forked_child_is_judged_by_what_it_execs)
     for (int i = 2; i < 5; i++) {
         cr_assert_str_eq(json_string_value(json_at(processes, text_of("%d.command.1", i))),
                          "child");
-        assert_near(json_int_at(processes, text_of("%d.peak.anon", i)), 7 * MIB, MIB);
+        assert_near(json_int_at(processes, text_of("%d.peak.anon", i)), 7 * MIB,
+                    64LL * getpagesize()); /* the C library's own */
     }
 }
 
@@ -149,6 +163,8 @@ Test(options, runs_that_save_twice_can_be_repeated)
     for (int i = 0; i < 4; i++)
         output_of(
             pagetrace("--runs", "2", "-o", "runs", "--save-every", "1ms", fixture("wrappers")));
+    cr_assert_str_eq(run("ls", "-A", "runs").out, "run-001.json\nrun-002.json\n");
+    output_of(pagetrace("check", "--max=anon=1G", "runs"));
 }
 
 Test(options, a_periodic_save_outlives_us)

@@ -35,7 +35,7 @@ static void check_depths(Result result)
     assert_contains(view, "spawn");
 }
 
-static const char *const ways[] = {"plain", "sparse", "huge", "painted", "locked"};
+static const char *const ways[] = {"plain", "sparse", "huge", "painted"};
 
 Test(stacks, on_glibc)
 {
@@ -54,6 +54,13 @@ Test(stacks, on_musl)
     const char *program = build_fixture("stack_depths", "musl-gcc", "-static");
     for (size_t i = 0; i < G_N_ELEMENTS(ways); i++)
         check_depths(record("--stacks", program, ways[i]));
+}
+
+Test(stacks, in_locked_memory)
+{
+    const char *musl = build_fixture("stack_depths", "musl-gcc", "-static");
+    check_depths(record("--stacks", fixture("stack_depths"), "locked"));
+    check_depths(record("--stacks", musl, "locked"));
 }
 
 Test(stacks, massif_counts_them_once)
