@@ -121,16 +121,20 @@ Test(residency, a_redis_save_shares_the_data)
     ask_redis("shutdown nosave");
     output_of(child_finish(&redis));
     json_t *root = report_json("--view", "processes");
-    assert_near(json_int_at(root, "processes.1.peak.anon"), before, before / 10);
-    assert_near(json_int_at(root, "peak.anon"), before, before / 10);
+    assert_near(json_int_at(root, "processes.1.peak.anon"), before, before / 100);
+    assert_near(json_int_at(root, "peak.anon"), before, before / 20);
 }
 
+/* Each job holds its spike until the input ends, so the two are sure to overlap. */
 Test(residency, a_parallel_build)
 {
     skip_without("make");
-    scratch_write("Makefile", text_of("all: a b\na b:\n\t%s munmap\n", fixture("spike")));
-    output_of(record("make", "-s", "-j2"));
+    scratch_write("Makefile", text_of("all: a b\na b:\n\t%s wait <&7\n", fixture("spike")));
+    Child make = child_start(RECORD, "sh", "-c", "exec make -s -j2 7<&0");
+    for (int spikes = 0; spikes < 2;)
+        spikes += g_str_has_prefix(child_line(make.out), "expect anon");
+    output_of(child_finish(&make));
     assert_equal(folded_bytes(report("--format", "folded", "--process", "spike"), "main;spike"),
                  48 * MIB);
-    assert_near(bytes_of("anon", "peak", "main;spike"), 72 * MIB, 24 * MIB);
+    assert_near(bytes_of("anon", "peak", "main;spike"), 96 * MIB, 96 * MIB / 20);
 }
