@@ -11,14 +11,25 @@ typedef struct {
     Range offsets;
     Pair owner; /* stack and kind */
     bool shmem;
+    /* In a tree's census: whose it is, and how much of it that process has in earlier runs too. */
+    unsigned scan;
+    uint64_t repeated_bytes;
 } ObjectRun;
+
+/* What relatives most likely have in common. */
+typedef struct {
+    uint64_t cow_bytes, file_bytes, shmem_bytes;
+} Common;
 
 struct Scan {
     PairTable owners; /* stack and kind */
     GArray *anon;     /* AnonBytes, by owner */
     GArray *objects;  /* ObjectRun */
     AnonBytes total;
+    const void *family;
     uint64_t anon_pss_bytes, swap_bytes, hugetlb_bytes;
+    uint64_t file_bytes, shmem_bytes;
+    uint32_t unplaced_stack; /* owns those two if `objects` does not have them; else 0 */
 };
 
 typedef struct {
@@ -68,7 +79,11 @@ static void charge(Scanner *scanner, const PageRun *run, const Mapping *mapping,
     Pair owner = {stack, mapping->kind};
     if (run->type == PAGES_OBJECT) {
         uint64_t offset = mapping->offset + run->range.start - mapping->range.start;
-        ObjectRun object = {mapping->object, {offset, offset + run->bytes}, owner, mapping->shmem};
+        ObjectRun object = {.object = mapping->object,
+                            .offsets = {offset, offset + run->bytes},
+                            .owner = owner,
+                            .shmem = mapping->shmem};
+        *(mapping->shmem ? &scanner->scan->shmem_bytes : &scanner->scan->file_bytes) += run->bytes;
         g_array_append_val(scanner->scan->objects, object);
         return;
     }
@@ -124,6 +139,10 @@ Scan *scan_create(const Space *space, const Sighting *sighting, const Fallbacks 
     scan->anon = g_array_new(false, true, sizeof(AnonBytes));
     scan->objects = g_array_new(false, false, sizeof(ObjectRun));
     scan->anon_pss_bytes = sighting->anon_pss_bytes;
+    scan->family = sighting->family;
+    scan->file_bytes = sighting->unplaced_file_bytes;
+    scan->shmem_bytes = sighting->unplaced_shmem_bytes;
+    scan->unplaced_stack = sighting->is_bare ? fallbacks->unobserved : 0;
     scan->swap_bytes = sighting->swap_bytes;
     scan->hugetlb_bytes = sighting->hugetlb_bytes;
 
@@ -210,11 +229,30 @@ static void count_anon(Counter *counter, const Scan *scan, double cow_fraction)
     counter->census->hugetlb_bytes += scan->hugetlb_bytes;
 }
 
+/* Raises `counted` to `bytes`, and returns by how much. */
+static uint64_t take_excess(uint64_t *counted, uint64_t bytes)
+{
+    uint64_t excess = bytes - MIN(bytes, *counted);
+    *counted += excess;
+    return excess;
+}
+
+static void count_unplaced(Counter *counter, const Scan *scan, Common *counted)
+{
+    uint64_t file = take_excess(&counted->file_bytes, scan->file_bytes);
+    uint64_t shmem = take_excess(&counted->shmem_bytes, scan->shmem_bytes);
+    if (!scan->unplaced_stack)
+        return;
+    count(counter, (Pair){scan->unplaced_stack, KIND_ID_UNKNOWN}, file, false);
+    count(counter, (Pair){scan->unplaced_stack, KIND_ID_UNKNOWN}, shmem, true);
+}
+
 void census_of_process(Census *census, const Books *books, const Scan *scan)
 {
     Counter counter;
     counter_init(&counter, census, books);
     count_anon(&counter, scan, 1);
+    count_unplaced(&counter, scan, &(Common){0});
     for (unsigned i = 0; i < scan->objects->len; i++) {
         const ObjectRun *run = &g_array_index(scan->objects, ObjectRun, i);
         count(&counter, run->owner, range_bytes(run->offsets), run->shmem);
@@ -222,11 +260,26 @@ void census_of_process(Census *census, const Books *books, const Scan *scan)
     counter_deinit(&counter);
 }
 
-static double cow_fraction(const Scan *scan)
+/* Maps each family in which some member's fair share is unknown to an empty Common. */
+static GHashTable *find_opaque_families(const GPtrArray *scans)
 {
-    if (!scan->anon_pss_bytes || !scan->total.cow_bytes)
+    GHashTable *families = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    for (unsigned i = 0; i < scans->len; i++) {
+        const Scan *scan = scans->pdata[i];
+        if (scan->family && !scan->anon_pss_bytes)
+            g_hash_table_insert(families, (void *)scan->family, g_new0(Common, 1));
+    }
+    return families;
+}
+
+/* With `counted`, a family is taken to share as much as the member that may share the most. */
+static double cow_fraction(const Scan *scan, Common *counted)
+{
+    if (!scan->total.cow_bytes || (!counted && !scan->anon_pss_bytes))
         return 1;
-    uint64_t share = scan->anon_pss_bytes - MIN(scan->anon_pss_bytes, scan->total.private_bytes);
+    uint64_t share =
+        counted ? take_excess(&counted->cow_bytes, scan->total.cow_bytes)
+                : scan->anon_pss_bytes - MIN(scan->anon_pss_bytes, scan->total.private_bytes);
     return (double)share / (double)scan->total.cow_bytes;
 }
 
@@ -239,20 +292,58 @@ static int compare_object_runs(const void *a, const void *b)
            (left->offsets.start < right->offsets.start);
 }
 
-static void count_union(Counter *counter, GArray *runs)
+/* One process's runs of one object, so far. */
+typedef struct {
+    uint64_t end, repeated_bytes;
+} Views;
+
+/* Moves `end` past `offsets`, and returns how much of them lay beyond it. */
+static uint64_t advance(uint64_t *end, Range offsets)
 {
-    g_array_sort(runs, compare_object_runs);
-    uint64_t object = 0, counted_to = 0;
-    for (unsigned i = 0; i < runs->len; i++) {
-        const ObjectRun *run = &g_array_index(runs, ObjectRun, i);
-        if (run->object != object || !object)
-            counted_to = 0;
-        object = run->object;
+    uint64_t bytes = range_bytes((Range){MAX(offsets.start, *end), offsets.end});
+    *end = MAX(*end, offsets.end);
+    return bytes;
+}
+
+/* VmRSS counts a page once for each mapping, so the process that repeats the most keeps its
+ * repeats: company never makes its figure smaller. `views`, by scan, is zero before and after. */
+static void count_object(Counter *counter, ObjectRun *runs, unsigned length, Views *views)
+{
+    unsigned most = runs[0].scan;
+    for (ObjectRun *run = runs; run < runs + length; run++) {
+        Views *own = &views[run->scan];
+        run->repeated_bytes = range_bytes(run->offsets) - advance(&own->end, run->offsets);
+        own->repeated_bytes += run->repeated_bytes;
+        if (own->repeated_bytes > views[most].repeated_bytes)
+            most = run->scan;
+    }
+    uint64_t end = 0;
+    for (const ObjectRun *run = runs; run < runs + length; run++) {
         uint64_t bytes =
-            range_bytes((Range){MAX(run->offsets.start, counted_to), run->offsets.end});
+            advance(&end, run->offsets) + (run->scan == most ? run->repeated_bytes : 0);
         if (bytes)
             count(counter, run->owner, bytes, run->shmem);
-        counted_to = MAX(counted_to, run->offsets.end);
+        views[run->scan] = (Views){0};
+    }
+}
+
+static void count_objects(Counter *counter, const GPtrArray *scans)
+{
+    g_autoptr(GArray) all = g_array_new(false, false, sizeof(ObjectRun));
+    for (unsigned i = 0; i < scans->len; i++) {
+        const GArray *objects = ((const Scan *)scans->pdata[i])->objects;
+        g_array_append_vals(all, objects->data, objects->len);
+        for (unsigned at = all->len - objects->len; at < all->len; at++)
+            g_array_index(all, ObjectRun, at).scan = i;
+    }
+    g_array_sort(all, compare_object_runs);
+    g_autofree Views *views = g_new0(Views, scans->len);
+    for (unsigned first = 0, length; first < all->len; first += length) {
+        ObjectRun *runs = &g_array_index(all, ObjectRun, first);
+        length = 1;
+        while (runs->object && first + length < all->len && runs[length].object == runs->object)
+            length++;
+        count_object(counter, runs, length, views);
     }
 }
 
@@ -260,12 +351,17 @@ void census_of_tree(Census *census, const Books *books, const GPtrArray *scans)
 {
     Counter counter;
     counter_init(&counter, census, books);
-    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(ObjectRun));
-    for (unsigned i = 0; i < scans->len; i++) {
-        const Scan *scan = scans->pdata[i];
-        count_anon(&counter, scan, cow_fraction(scan));
-        g_array_append_vals(runs, scan->objects->data, scan->objects->len);
+    g_autoptr(GHashTable) opaque = find_opaque_families(scans);
+    for (int placed = 1; placed >= 0; placed--) { /* those that know their owners go first */
+        for (unsigned i = 0; i < scans->len; i++) {
+            const Scan *scan = scans->pdata[i];
+            if (placed != !scan->unplaced_stack)
+                continue;
+            Common *counted = g_hash_table_lookup(opaque, scan->family);
+            count_anon(&counter, scan, cow_fraction(scan, counted));
+            count_unplaced(&counter, scan, counted ?: &(Common){0});
+        }
     }
-    count_union(&counter, runs);
+    count_objects(&counter, scans);
     counter_deinit(&counter);
 }

@@ -19,9 +19,12 @@ typedef struct {
 /* What the kernel said about one address space at one moment. */
 typedef struct {
     GArray *runs;             /* PageRun */
-    uint64_t anon_pss_bytes;  /* its fair share of the anonymous pages; 0: it shares none */
+    const void *family;       /* the same for all that may share pages by fork; else NULL */
+    uint64_t anon_pss_bytes;  /* its fair share of the anonymous pages; 0 if unknown */
     uint64_t lazy_free_bytes; /* how much of Space.freed was not used again */
     uint64_t swap_bytes, hugetlb_bytes;
+    bool is_bare; /* only totals are known, and these two are in no run: */
+    uint64_t unplaced_file_bytes, unplaced_shmem_bytes;
 } Sighting;
 
 /* The stacks to charge where the model has none. */
@@ -43,5 +46,6 @@ uint64_t scan_private_bytes(const Scan *scan);
 
 /* One process's own pages, as its VmRSS counts them. */
 void census_of_process(Census *census, const Books *books, const Scan *scan);
-/* The pages of all `scans` (Scan *) together. A shared page goes to one of its users. */
+/* The pages of all `scans` (Scan *) together. A shared page goes to one of its users, and
+ * counts as often as it does for that one alone. */
 void census_of_tree(Census *census, const Books *books, const GPtrArray *scans);

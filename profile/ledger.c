@@ -98,24 +98,83 @@ static void refresh_totals(Ledger *ledger)
         totals->heap_blocks = ledger->tallies[METRIC_HEAP]->now.blocks;
 }
 
+static void note_counted_peak(Ledger *ledger, Metric counted)
+{
+    ledger->peaks[counted].totals = ledger->totals;
+    for_each_measured (metric)
+        ledger->peak_doubts[counted][metric] = ledger->estimates[metric].doubt_bytes;
+}
+
 void ledger_settle(Ledger *ledger)
 {
     for (; ledger; ledger = ledger->whole) {
         refresh_totals(ledger);
         for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
             if (ledger->tallies[metric] && tally_note_peak(ledger->tallies[metric]))
-                ledger->peaks[metric].totals = ledger->totals;
+                note_counted_peak(ledger, metric);
             if (ledger->ignored[metric] && tally_note_peak(ledger->ignored[metric]))
                 ledger->ignored_peak[metric] = ledger->ignored[metric]->peak_bytes;
         }
     }
 }
 
-void ledger_estimate(Ledger *ledger, Metric metric, uint64_t bytes)
+static void add_tree(Ledger *ledger, Metric metric, const GArray *tree, int sign)
 {
-    ledger->totals.bytes[metric] = bytes;
-    ledger->high[metric] = MAX(ledger->high[metric], bytes);
-    ledger->recent[metric] = MAX(ledger->recent[metric], bytes);
+    for (unsigned i = 0; i < tree->len; i++) {
+        const Share *share = &g_array_index(tree, Share, i);
+        account_add(ledger_account(ledger, metric, share->stack, share->kind),
+                    sign * (int64_t)share->bytes, 0);
+    }
+}
+
+void ledger_settle_with(Ledger *ledger, Metric metric, const GArray *tree)
+{
+    add_tree(ledger, metric, tree, 1);
+    ledger_settle(ledger);
+    add_tree(ledger, metric, tree, -1);
+    ledger_settle(ledger);
+}
+
+static bool peaks_now(const Ledger *ledger, Metric counted)
+{
+    return ledger->tallies[counted] &&
+           ledger->peaks[counted].totals.time_us == ledger->books->time_us;
+}
+
+bool ledger_has_just_peaked(const Ledger *ledger)
+{
+    return peaks_now(ledger, METRIC_MAPPED) || peaks_now(ledger, METRIC_COMMITTED);
+}
+
+void ledger_estimate(Ledger *ledger, Metric metric, Estimate estimate)
+{
+    ledger->estimates[metric] = estimate;
+    ledger->totals.bytes[metric] = estimate.bytes;
+    ledger->high[metric] = MAX(ledger->high[metric], estimate.upper_bytes);
+    ledger->recent[metric] = MAX(ledger->recent[metric], estimate.bytes);
+    for (Metric counted = 0; counted < METRIC_COUNT; counted++) {
+        if (!peaks_now(ledger, counted))
+            continue;
+        ledger->peaks[counted].totals.bytes[metric] = estimate.bytes;
+        ledger->peak_doubts[counted][metric] = estimate.doubt_bytes;
+    }
+}
+
+/* A counted metric's peak cannot wait for a census. The next one shows how wrong the estimate has
+ * become, and the peak's figure takes the part of that error that had arisen by then. */
+static void correct_counted_peaks(Ledger *ledger, Metric metric, uint64_t bytes)
+{
+    const Estimate *estimate = &ledger->estimates[metric];
+    double error = (double)bytes - (double)estimate->bytes;
+    for (Metric counted = 0; counted < METRIC_COUNT; counted++) {
+        uint64_t *doubt = &ledger->peak_doubts[counted][metric];
+        if (!*doubt)
+            continue;
+        uint64_t *figure = &ledger->peaks[counted].totals.bytes[metric];
+        double part = (double)*doubt / (double)MAX(*doubt, estimate->doubt_bytes);
+        *figure = (uint64_t)MAX((double)*figure + error * part, 0);
+        *doubt = 0;
+    }
 }
 
 static uint64_t peak_of(const Ledger *ledger, Metric metric)
@@ -146,7 +205,7 @@ bool ledger_is_past_peak(const Ledger *ledger, int margin)
 bool ledger_would_lose_peak(const Ledger *ledger, uint64_t drop_bytes, int margin)
 {
     for_each_measured (metric) {
-        uint64_t fallen = ledger->high[metric] - ledger->totals.bytes[metric];
+        uint64_t fallen = ledger->high[metric] - ledger->estimates[metric].upper_bytes;
         uint64_t fall = fallen + MIN(drop_bytes, UINT64_MAX / 2);
         if (fall > ledger_tolerance(ledger, metric) && is_past_peak(ledger, metric, margin))
             return true;
@@ -164,8 +223,11 @@ void ledger_enter_census(Ledger *ledger, const Census *census)
 {
     ledger->totals.swap_bytes = census->swap_bytes;
     ledger->totals.hugetlb_bytes = census->hugetlb_bytes;
-    for_each_measured (metric)
-        ledger->totals.bytes[metric] = ledger->high[metric] = census->bytes[metric];
+    for_each_measured (metric) {
+        uint64_t bytes = ledger->high[metric] = census->bytes[metric];
+        correct_counted_peaks(ledger, metric, bytes);
+        ledger_estimate(ledger, metric, (Estimate){bytes, bytes, 0});
+    }
     refresh_totals(ledger);
     for_each_measured (metric) {
         replace_tree(&ledger->last_trees[metric], census->trees[metric]);
@@ -211,6 +273,15 @@ bool ledger_snapshot_is_due(const Ledger *ledger)
     return timeline_is_due(&ledger->timeline, books_time(ledger->books));
 }
 
+/* By default a twentieth of the run so far, or of its first two seconds. */
+uint64_t ledger_tree_overdue_us(const Ledger *ledger)
+{
+    const Books *books = ledger->books;
+    uint64_t gap_us = books->time_us - ledger->last_tree_us;
+    uint64_t longest_us = MAX(books->time_us, 2 * G_USEC_PER_SEC) / 200 * books->detailed_freq;
+    return gap_us > longest_us ? gap_us : 0;
+}
+
 /* A process's own history has trees only at its peaks, its marks and its end. */
 bool ledger_next_is_detailed(const Ledger *ledger)
 {
@@ -219,7 +290,10 @@ bool ledger_next_is_detailed(const Ledger *ledger)
 
 void ledger_take_snapshot(Ledger *ledger, bool fresh)
 {
-    Snapshot snapshot = snapshot_now(ledger, ledger_next_is_detailed(ledger), fresh);
+    bool detailed = ledger_next_is_detailed(ledger) || (fresh && ledger_tree_overdue_us(ledger));
+    Snapshot snapshot = snapshot_now(ledger, detailed, fresh);
+    if (snapshot.trees[METRIC_RESIDENT])
+        ledger->last_tree_us = snapshot.totals.time_us;
     timeline_add(&ledger->timeline, &snapshot);
 }
 
@@ -266,14 +340,40 @@ static void append_all(GArray *snapshots, const GArray *more)
         snapshots_append_copy(snapshots, &g_array_index(more, Snapshot, i));
 }
 
+/* An estimate can be a little above the census that stands for the peak, and pages can outlast
+ * their mapping by a moment. */
+static uint64_t ceiling_of(const Ledger *ledger, const Totals *totals, Metric metric)
+{
+    bool comparable = totals->bytes[METRIC_MAPPED] && !ledger->books->ignored_stacks;
+    return MIN(peak_of(ledger, metric), comparable ? totals->bytes[METRIC_MAPPED] : UINT64_MAX);
+}
+
+static void append_periodic(GArray *snapshots, const Ledger *ledger)
+{
+    const GArray *periodic = ledger->timeline.snapshots;
+    for (unsigned i = 0; i < periodic->len; i++) {
+        const Snapshot *snapshot = &g_array_index(periodic, Snapshot, i);
+        bool fits = true;
+        for_each_measured (metric)
+            fits &= snapshot->totals.bytes[metric] <= ceiling_of(ledger, &snapshot->totals, metric);
+        if (fits)
+            snapshots_append_copy(snapshots, snapshot);
+    }
+}
+
 static void finish_snapshot(Snapshot *snapshot, const Ledger *ledger)
 {
-    /* An estimate may be a little above the census that stands for the peak. */
-    for_each_measured (metric)
-        snapshot->totals.bytes[metric] =
-            MIN(snapshot->totals.bytes[metric], peak_of(ledger, metric));
+    Totals *totals = &snapshot->totals;
+    if (!snapshot->trees[METRIC_RESIDENT])
+        totals->bytes[METRIC_RESIDENT] =
+            MAX(totals->bytes[METRIC_RESIDENT], totals->bytes[METRIC_ANON]);
+    /* Unlike a periodic snapshot, a counted metric's peak cannot be left out. */
+    for_each_measured (metric) {
+        if (snapshot->peaks && !snapshot->trees[metric])
+            totals->bytes[metric] = MIN(totals->bytes[metric], ceiling_of(ledger, totals, metric));
+    }
     if (ledger->books->time_unit == TIME_MS)
-        snapshot->totals.time /= 1000;
+        totals->time /= 1000;
 }
 
 History *ledger_history(Ledger *ledger)
@@ -289,7 +389,7 @@ History *ledger_history(Ledger *ledger)
         if (ledger->tallies[metric])
             history->activity[metric] = tally_activity(ledger->tallies[metric]);
     }
-    append_all(history->snapshots, ledger->timeline.snapshots);
+    append_periodic(history->snapshots, ledger);
     snapshots_cull(history->snapshots, ledger->books->max_snapshots - fixed->len);
     append_all(history->snapshots, fixed);
     append_all(history->snapshots, ledger->marks);

@@ -46,16 +46,26 @@ typedef struct {
 void census_deinit(Census *census);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Census, census_deinit)
 
+/* A measured metric between two censuses. */
+typedef struct {
+    uint64_t upper_bytes; /* errs upward, so that no peak is missed */
+    uint64_t bytes;       /* the figure to show */
+    uint64_t doubt_bytes; /* how much of that is guessed */
+} Estimate;
+
 typedef struct Ledger {
     Books *books;
     struct Ledger *whole; /* NULL in the whole tree's own */
     Tally *tallies[METRIC_COUNT], *ignored[METRIC_COUNT];
     Totals totals; /* the measured figures and the extras; the counted ones as last settled */
-    Snapshot peaks[METRIC_COUNT];  /* those of counted metrics get their tree from the tally */
+    Snapshot peaks[METRIC_COUNT]; /* those of counted metrics get their tree from the tally */
+    Estimate estimates[METRIC_COUNT];
+    uint64_t peak_doubts[METRIC_COUNT][METRIC_COUNT]; /* [counted][measured], until a census */
     uint64_t high[METRIC_COUNT];   /* measured: the highest estimate since the last census */
     uint64_t recent[METRIC_COUNT]; /* the highest figure since the caller last reset this */
     uint64_t ignored_peak[METRIC_COUNT];
     Timeline timeline;
+    uint64_t last_tree_us;            /* of the timeline's latest resident tree */
     GArray *marks;                    /* Snapshot */
     GArray *last_trees[METRIC_COUNT]; /* of the latest census */
 } Ledger;
@@ -72,8 +82,12 @@ void ledger_add_stack_use(Ledger *ledger, int64_t bytes);
 void ledger_add_heap_extra(Ledger *ledger, int64_t bytes);
 /* Ends an event: notes new peaks of the counted metrics, here and in the whole. */
 void ledger_settle(Ledger *ledger);
+/* Settles as if the shares in `tree` were held too. */
+void ledger_settle_with(Ledger *ledger, Metric metric, const GArray *tree);
+/* Whether `mapped` or `committed` has its peak at this moment. */
+bool ledger_has_just_peaked(const Ledger *ledger);
 
-void ledger_estimate(Ledger *ledger, Metric metric, uint64_t bytes);
+void ledger_estimate(Ledger *ledger, Metric metric, Estimate estimate);
 /* How far below the true peak a census may be. */
 uint64_t ledger_tolerance(const Ledger *ledger, Metric metric);
 /* Whether the estimates have passed a peak by more than `margin` tolerances. */
@@ -86,6 +100,8 @@ void ledger_enter_census(Ledger *ledger, const Census *census);
 void ledger_raise_resident_peak(Ledger *ledger, uint64_t bytes, uint32_t stack);
 
 bool ledger_snapshot_is_due(const Ledger *ledger);
+/* For how long the timeline has had no resident tree, if that is too long; else 0. */
+uint64_t ledger_tree_overdue_us(const Ledger *ledger);
 bool ledger_next_is_detailed(const Ledger *ledger);
 /* `fresh`: the latest census is of this moment, so the measured metrics get trees too. */
 void ledger_take_snapshot(Ledger *ledger, bool fresh);

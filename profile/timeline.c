@@ -1,5 +1,7 @@
 #include "profile/timeline.h"
 
+enum { TREE_STRETCHES = 12 };
+
 void snapshots_append_copy(GArray *snapshots, const Snapshot *snapshot)
 {
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
@@ -14,20 +16,50 @@ static uint64_t time_of(const GArray *snapshots, unsigned index)
     return g_array_index(snapshots, Snapshot, index).totals.time;
 }
 
+static bool has_resident_tree(const GArray *snapshots, unsigned index)
+{
+    return g_array_index(snapshots, Snapshot, index).trees[METRIC_RESIDENT];
+}
+
+static uint64_t wall_time_of(const GArray *snapshots, unsigned index)
+{
+    return g_array_index(snapshots, Snapshot, index).totals.time_us;
+}
+
+/* Whether too long a stretch of the run would have no resident tree without this one. */
+static bool is_needed_tree(const GArray *snapshots, unsigned index)
+{
+    if (!has_resident_tree(snapshots, index))
+        return false;
+    unsigned before = index - 1, after = index + 1, last = snapshots->len - 1;
+    while (before > 0 && !has_resident_tree(snapshots, before))
+        before--;
+    while (after < last && !has_resident_tree(snapshots, after))
+        after++;
+    return wall_time_of(snapshots, after) - wall_time_of(snapshots, before) >
+           wall_time_of(snapshots, last) / TREE_STRETCHES;
+}
+
+/* 0 when all are spared. */
+static unsigned find_narrowest(const GArray *snapshots, bool spare_trees)
+{
+    unsigned narrowest = 0;
+    uint64_t least = UINT64_MAX;
+    for (unsigned i = 1; i + 1 < snapshots->len; i++) {
+        uint64_t span = time_of(snapshots, i + 1) - time_of(snapshots, i - 1);
+        if (span < least && !(spare_trees && is_needed_tree(snapshots, i))) {
+            least = span;
+            narrowest = i;
+        }
+    }
+    return narrowest;
+}
+
 void snapshots_cull(GArray *snapshots, unsigned count)
 {
-    while (snapshots->len > MAX(count, 2)) {
-        unsigned narrowest = 1;
-        uint64_t least = UINT64_MAX;
-        for (unsigned i = 1; i + 1 < snapshots->len; i++) {
-            uint64_t span = time_of(snapshots, i + 1) - time_of(snapshots, i - 1);
-            if (span < least) {
-                least = span;
-                narrowest = i;
-            }
-        }
-        g_array_remove_index(snapshots, narrowest);
-    }
+    while (snapshots->len > MAX(count, 2))
+        g_array_remove_index(snapshots,
+                             find_narrowest(snapshots, true) ?: find_narrowest(snapshots, false));
 }
 
 void timeline_init(Timeline *timeline, unsigned capacity)

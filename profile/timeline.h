@@ -1,7 +1,8 @@
 /* Snapshots of a run of any length, in bounded space.
  *
  * At first every event gives a snapshot. When the table is full, the half that span the least time
- * are dropped, and the smallest gap that is left becomes the pace from then on. */
+ * are dropped, and the smallest gap that is left becomes the pace from then on. Enough resident
+ * trees are spared to cover the run. */
 #pragma once
 
 #include "profile/profile.h"

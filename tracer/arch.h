@@ -17,7 +17,9 @@ typedef enum {
     CALL_SHMAT,
     CALL_SHMDT,
     CALL_OTHER_MAPPING, /* rare: the kernel's maps tell what it did */
-    CALL_TRUNCATE,      /* ftruncate and fallocate, which can take shared memory away */
+    CALL_TRUNCATE,      /* it can take shared memory away */
+    CALL_OPEN,          /* likewise, with O_TRUNC */
+    CALL_OPENAT,
     CALL_UMOUNT,
     CALL_PRCTL,
     CALL_EXEC,

@@ -18,10 +18,12 @@ static const CallNumber calls[] = {
     {288, CALL_MPROTECT},                                                       /* pkey_mprotect */
     {196, CALL_SHMAT},         {197, CALL_SHMDT},      {0, CALL_OTHER_MAPPING}, /* io_setup */
     {1, CALL_OTHER_MAPPING},                                                    /* io_destroy */
-    {234, CALL_OTHER_MAPPING},                                              /* remap_file_pages */
-    {453, CALL_OTHER_MAPPING},                                              /* map_shadow_stack */
-    {39, CALL_UMOUNT},         {46, CALL_TRUNCATE},    {47, CALL_TRUNCATE}, /* fallocate */
-    {167, CALL_PRCTL},         {221, CALL_EXEC},       {281, CALL_EXEC},    /* execveat */
+    {234, CALL_OTHER_MAPPING},                       /* remap_file_pages */
+    {453, CALL_OTHER_MAPPING},                       /* map_shadow_stack */
+    {46, CALL_TRUNCATE},       {47, CALL_TRUNCATE},  /* fallocate */
+    {45, CALL_TRUNCATE},       {437, CALL_TRUNCATE}, /* openat2 */
+    {56, CALL_OPENAT},         {39, CALL_UMOUNT},      {167, CALL_PRCTL},
+    {221, CALL_EXEC},          {281, CALL_EXEC}, /* execveat */
     {220, CALL_CLONE},         {435, CALL_CLONE3},     {132, CALL_SIGALTSTACK},
     {139, CALL_SIGRETURN},     {93, CALL_EXIT_THREAD}, {0},
 };

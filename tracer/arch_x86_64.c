@@ -25,7 +25,12 @@ static const CallNumber calls_64[] = {
     {453, CALL_OTHER_MAPPING}, /* map_shadow_stack */
     {166, CALL_UMOUNT},
     {77, CALL_TRUNCATE},
+    {76, CALL_TRUNCATE},
     {285, CALL_TRUNCATE}, /* fallocate */
+    {85, CALL_TRUNCATE},  /* creat */
+    {437, CALL_TRUNCATE}, /* openat2, with its flags in memory */
+    {2, CALL_OPEN},
+    {257, CALL_OPENAT},
     {157, CALL_PRCTL},
     {59, CALL_EXEC},
     {322, CALL_EXEC}, /* execveat */
@@ -57,7 +62,13 @@ static const CallNumber calls_32[] = {
     {52, CALL_UMOUNT},
     {93, CALL_TRUNCATE},
     {194, CALL_TRUNCATE}, /* ftruncate64 */
+    {92, CALL_TRUNCATE},
+    {193, CALL_TRUNCATE}, /* truncate64 */
     {324, CALL_TRUNCATE}, /* fallocate */
+    {8, CALL_TRUNCATE},   /* creat */
+    {437, CALL_TRUNCATE}, /* openat2 */
+    {5, CALL_OPEN},
+    {295, CALL_OPENAT},
     {172, CALL_PRCTL},
     {11, CALL_EXEC},
     {358, CALL_EXEC}, /* execveat */

@@ -3,6 +3,7 @@
 #include "tracer/backing.h"
 #include "tracer/code_files.h"
 #include "tracer/image.h"
+#include "tracer/residency.h"
 
 #include <errno.h>
 #include <string.h>
@@ -90,7 +91,7 @@ void audit_reconcile(Image *image, uint32_t stack)
         space_reconcile(image->space, mappings, busy);
         if (mapped != image->space->bytes[METRIC_MAPPED])
             code_files_find(image, RANGE_ALL);
-        image->residency.scan_is_current = false;
+        residency_note_change(image);
     }
     session_spend(image->session, since_us);
 }

@@ -7,11 +7,14 @@
 #include "tracer/heap.h"
 #include "tracer/image.h"
 #include "tracer/marks.h"
+#include "tracer/overlap.h"
 #include "tracer/residency.h"
+#include "tracer/snapshots.h"
 #include "tracer/stack_watch.h"
 #include "tracer/tasks.h"
 #include "tracer/touch.h"
 
+#include <fcntl.h>
 #include <linux/mman.h>
 
 #define PROT_ALL (PROT_READ | PROT_WRITE | PROT_EXEC)
@@ -30,13 +33,17 @@ static Range page_range(const Image *image, uint64_t address, uint64_t bytes)
 static void before_release(Task *task, Range range)
 {
     heap_before_release(task_image(task), range);
+    snapshots_on_stop(task_image(task)->session, task->tracee);
     stack_watch_before_release(task, range);
     residency_before_release(task_image(task), range);
     touch_before_release(task_image(task), range);
 }
 
-static void unmap(Image *image, Range range)
+static void unmap(Task *task, Range range)
 {
+    Image *image = task_image(task);
+    overlap_note_release(task, range);
+    image->is_unmapping = true;
     space_unmap(image->space, range);
     unwinder_remove_code(image->unwinder, range.start, range.end);
 }
@@ -89,7 +96,7 @@ static CallNeeds enter_munmap(Task *task, Image *image, Call *call)
     if (!range_bytes(call->range))
         return NEED_NOTHING;
     before_release(task, call->range);
-    unmap(image, call->range);
+    unmap(task, call->range);
     image->unmapped = call->range;
     return trust(task);
 }
@@ -108,8 +115,16 @@ static CallNeeds enter_mremap(Task *task, Image *image, Call *call)
     uint64_t old_bytes = remap_bytes(image, call, call->arguments[1]);
     uint64_t new_bytes = call->arguments[2] = remap_bytes(image, call, call->arguments[2]);
     call->range = (Range){address, MAX(address, address + old_bytes)};
+    Range tail = {address + new_bytes, call->range.end};
     if (new_bytes < old_bytes)
-        before_release(task, (Range){address + new_bytes, call->range.end});
+        before_release(task, tail);
+    if (new_bytes && new_bytes < old_bytes && flags <= MREMAP_MAYMOVE &&
+        range_bytes(page_range(image, address, old_bytes)) &&
+        range_map_at(image->space->mappings, address)) { /* it is an munmap of the tail */
+        call->range = tail;
+        unmap(task, tail);
+        return trust(task);
+    }
     if (flags & MREMAP_FIXED)
         before_release(task, page_range(image, call->arguments[4], new_bytes));
     touch_drain(image->session);
@@ -149,7 +164,7 @@ static CallNeeds enter_brk(Task *task, Image *image, Call *call)
         return NEED_RESULT_AND_STACK;
     call->range = (Range){new_end, old_end};
     before_release(task, call->range);
-    unmap(image, call->range);
+    unmap(task, call->range);
     image->heap.end = wanted;
     return trust(task);
 }
@@ -253,7 +268,7 @@ static CallNeeds enter_shmdt(Task *task, Image *image, Call *call)
     }
     before_release(task, call->range);
     for (unsigned i = 0; i < pieces->len; i++)
-        unmap(image, g_array_index(pieces, Range, i));
+        unmap(task, g_array_index(pieces, Range, i));
     return trust(task);
 }
 
@@ -273,9 +288,14 @@ static void exit_other(Task *task G_GNUC_UNUSED, Image *image, Call *call,
 
 static CallNeeds enter_truncate(Task *task G_GNUC_UNUSED, Image *image, Call *call G_GNUC_UNUSED)
 {
-    if (image->space->shmem_bytes)
-        residency_before_drop(image, image->space->shmem_bytes);
+    residency_before_truncation(image);
     return NEED_NOTHING;
+}
+
+static CallNeeds enter_open(Task *task, Image *image, Call *call)
+{
+    uint64_t flags = call->arguments[call->id == CALL_OPEN ? 1 : 2];
+    return flags & O_TRUNC ? enter_truncate(task, image, call) : NEED_NOTHING;
 }
 
 /* The name is taken even where the kernel was built without names for mappings. */
@@ -324,6 +344,7 @@ static const struct {
     [CALL_MADVISE] = {enter_madvise, NULL},   [CALL_SHMAT] = {enter_shmat, exit_shmat},
     [CALL_SHMDT] = {enter_shmdt, NULL},       [CALL_OTHER_MAPPING] = {enter_other, exit_other},
     [CALL_TRUNCATE] = {enter_truncate, NULL}, [CALL_PRCTL] = {enter_prctl, NULL},
+    [CALL_OPEN] = {enter_open, NULL},         [CALL_OPENAT] = {enter_open, NULL},
     [CALL_EXEC] = {enter_exec, NULL},         [CALL_SIGALTSTACK] = {enter_sigaltstack, NULL},
     [CALL_UMOUNT] = {enter_umount, NULL},
 };
@@ -335,6 +356,11 @@ CallNeeds call_enter(Task *task)
     if (!image || !handlers[call->id].enter)
         return NEED_NOTHING;
     image->measured_at_exit = false; /* whoever exited, this thread goes on */
+    if (image->is_unmapping) {       /* the snapshot that was put off */
+        image->is_unmapping = false;
+        snapshots_on_stop(image->session, task->tracee);
+    }
+    call->entry_stop = image->session->stops;
     CallNeeds needs = handlers[call->id].enter(task, image, call);
     residency_note_change(image);
     task->awaits_exit = needs != NEED_NOTHING;
@@ -373,8 +399,10 @@ void call_exit(Task *task, uint64_t result, bool failed)
     image_set_busy(task, false);
     if (!failed && handlers[call->id].exit)
         handlers[call->id].exit(task, image, call, result);
+    overlap_check_peak(task);
     call_abandon(task);
     residency_note_change(image);
+    residency_after_acquisition(image);
     /* A call that fails may have done part of its work. */
     if (image->blind || (failed && range_bytes(call->range)))
         audit_check(image, image_read_counters(image), true);

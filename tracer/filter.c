@@ -1,6 +1,7 @@
 #include "tracer/filter.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
@@ -82,6 +83,10 @@ static void emit_rule(GArray *program, CallId id, FilterOptions options)
              JUMP(BPF_JEQ, 0, 0, 1), PASS, STOP);
     } else if (id == CALL_CLONE) {
         EMIT(program, LOAD(args[0]), JUMP(BPF_JSET, CLONE_UNTRACED, 0, 1), STOP, PASS);
+    } else if (id == CALL_OPEN) {
+        EMIT(program, LOAD(args[1]), JUMP(BPF_JSET, O_TRUNC, 0, 1), STOP, PASS);
+    } else if (id == CALL_OPENAT) {
+        EMIT(program, LOAD(args[2]), JUMP(BPF_JSET, O_TRUNC, 0, 1), STOP, PASS);
     } else if (id == CALL_PRCTL) {
         EMIT(program, LOAD(args[0]), JUMP(BPF_JEQ, PRCTL_SET_VMA, 0, 1), STOP, PASS);
     } else if (id >= CALL_FORK || (id == CALL_SIGALTSTACK && !options.stacks)) {

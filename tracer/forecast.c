@@ -65,7 +65,7 @@ static bool can_ask(Image *image)
     if (!session->has_maps_query)
         session->has_maps_query =
             maps_query(proc_files_fd(&image->files, PROC_MAPS), 0, &entry) || errno == ENOENT;
-    return session->has_maps_query && !image->blind;
+    return session->has_maps_query && !image->blind && proc_files_fd(&image->files, PROC_MAPS) >= 0;
 }
 
 bool forecast_make(Task *task)

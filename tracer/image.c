@@ -3,10 +3,13 @@
 #include "profile/labels.h"
 #include "tracer/audit.h"
 #include "tracer/code_files.h"
+#include "tracer/drift.h"
 #include "tracer/heap.h"
+#include "tracer/overlap.h"
 #include "tracer/residency.h"
 #include "tracer/stack_watch.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/uio.h>
@@ -50,6 +53,9 @@ static Image *image_create(Session *session, Tracee *owner, int tid)
     g_queue_push_tail_link(&session->images, &image->link);
     image_share(image, owner);
     proc_files_init(&image->files, &session->procfs, owner->pid, tid);
+    overlap_begin(image);
+    if (owner == session->main && session->images.length == 1)
+        drift_probe(image);
     return image;
 }
 
@@ -86,7 +92,9 @@ void image_fork(Image *parent, Tracee *child)
     module_release(generated);
     heap_fork(parent, image);
     image->heap = parent->heap;
-    image->blind = parent->blind;
+    image->blind = parent->blind || image->files.errors[PROC_MAPS] == EACCES;
+    residency_refresh(parent);
+    drift_fork(parent, image);
     child->at_fork = image_read_counters(image);
     audit_check(image, child->at_fork, true); /* MADV_DONTFORK ranges are gone */
     ledger_settle(child->ledger);
@@ -103,6 +111,7 @@ static void forget_unexplained(Image *image)
 static void image_destroy(Image *image)
 {
     residency_end(image);
+    overlap_end(image);
     stack_watch_forget_image(image);
     heap_forget_image(image);
     space_destroy(image->space);
@@ -145,7 +154,7 @@ Counters image_read_counters(Image *image)
 {
     if (image->execs_in_flight || image->measured_at_exit)
         return (Counters){0};
-    bool has_shmem = image->space->shmem_bytes > 0;
+    bool has_shmem = image->space->shmem_bytes > 0 || image->blind;
     Counters counters = proc_read_counters(&image->files, has_shmem);
     /* The files of a thread that has exited describe nothing. */
     GList *link = image->owner->tasks.head;
@@ -157,6 +166,7 @@ Counters image_read_counters(Image *image)
         proc_files_move(&image->files, image->owner->pid, task->tid);
         counters = proc_read_counters(&image->files, has_shmem);
     }
+    drift_correct(image, &counters);
     return counters;
 }
 
@@ -234,8 +244,11 @@ void image_set_busy(Task *task, bool busy)
         return;
     GQueue *queue = &task_image(task)->busy;
     task->busy_link.data = busy ? task : NULL;
-    if (busy)
+    if (busy) {
         g_queue_push_tail_link(queue, &task->busy_link);
-    else
-        g_queue_unlink(queue, &task->busy_link);
+        return;
+    }
+    g_queue_unlink(queue, &task->busy_link);
+    if (!task->awaits_exit)
+        overlap_note_done(task);
 }

@@ -24,7 +24,9 @@ typedef struct {
     uint64_t start, end, categories;
 } ScanRegion;
 
-enum { SCAN_FILE = 1 << 2, SCAN_PRESENT = 1 << 3, SCAN_ZERO_PAGE = 1 << 5 };
+enum { SCAN_FILE = 1 << 2, SCAN_PRESENT = 1 << 3, SCAN_ZERO_PAGE = 1 << 5, SCAN_HUGE = 1 << 6 };
+
+#define LEAST_HUGE_PAGE_BYTES (2 * MIB)
 
 static void add_run(GArray *runs, Range range, PageType type)
 {
@@ -59,6 +61,19 @@ static bool read_pagemap(int fd, Range range, uint64_t wanted, GArray *runs)
     return true;
 }
 
+/* Until Linux 6.16 a scan takes the huge zero page for an anonymous one. It is never exclusive, and
+ * only smaps can tell it from a huge page that is shared by fork. */
+static bool may_hold_huge_zero_page(int fd, Range range)
+{
+    uint64_t page = getpagesize(), entry;
+    for (uint64_t at = range.start; at < range.end; at += LEAST_HUGE_PAGE_BYTES) {
+        if (pread(fd, &entry, sizeof entry, (off_t)(at / page * sizeof entry)) != sizeof entry ||
+            (entry & (PAGEMAP_PRESENT | PAGEMAP_EXCLUSIVE)) == PAGEMAP_PRESENT)
+            return true;
+    }
+    return false;
+}
+
 static bool scan_range(int fd, Range range, bool related, GArray *runs)
 {
     ScanRegion regions[512];
@@ -69,7 +84,7 @@ static bool scan_range(int fd, Range range, bool related, GArray *runs)
                            .region_count = G_N_ELEMENTS(regions),
                            .inverted = SCAN_ZERO_PAGE,
                            .required = SCAN_PRESENT | SCAN_ZERO_PAGE,
-                           .returned = SCAN_FILE};
+                           .returned = SCAN_FILE | SCAN_HUGE};
     uint64_t covered = range.start;
     while (request.walk_end < range.end) {
         request.start = MAX(request.walk_end, covered);
@@ -79,6 +94,8 @@ static bool scan_range(int fd, Range range, bool related, GArray *runs)
         for (int i = 0; i < count; i++) {
             Range found = {regions[i].start, covered = regions[i].end};
             bool file = regions[i].categories & SCAN_FILE;
+            if (!file && regions[i].categories & SCAN_HUGE && may_hold_huge_zero_page(fd, found))
+                return false;
             if (file || !related)
                 add_run(runs, found, file ? PAGES_OBJECT : PAGES_PRIVATE);
             else if (!read_pagemap(fd, found, PAGEMAP_PRESENT, runs))
@@ -159,6 +176,18 @@ bool pages_find_resident(ProcFiles *files, PagesMethod first, bool related, cons
         return true;
     g_array_set_size(runs, 0);
     return find_by_smaps(files, first != PAGES_BY_SMAPS, related, runs);
+}
+
+bool pages_count(ProcFiles *files, Range range, uint64_t *anon_bytes, uint64_t *object_bytes)
+{
+    g_autoptr(GArray) runs = g_array_new(false, false, sizeof(PageRun));
+    if (!read_pagemap(proc_files_fd(files, PROC_PAGEMAP), range, PAGEMAP_PRESENT, runs))
+        return false;
+    for (unsigned i = 0; i < runs->len; i++) {
+        const PageRun *run = &g_array_index(runs, PageRun, i);
+        *(run->type == PAGES_OBJECT ? object_bytes : anon_bytes) += run->bytes;
+    }
+    return true;
 }
 
 GArray *pages_find_used(ProcFiles *files, Range range)

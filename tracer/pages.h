@@ -18,5 +18,8 @@ extern const char *const pages_method_names[];
 bool pages_find_resident(ProcFiles *files, PagesMethod first, bool related, const Space *space,
                          GArray *runs);
 
+/* Adds what is present in `range`, zero pages included, to the two sums. */
+bool pages_count(ProcFiles *files, Range range, uint64_t *anon_bytes, uint64_t *object_bytes);
+
 /* The parts of `range` that may hold data, being resident or swapped: an array of Range. */
 GArray *pages_find_used(ProcFiles *files, Range range);

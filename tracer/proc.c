@@ -12,8 +12,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-static const char *const file_names[] = {"statm",  "maps", "pagemap", "mem",
-                                         "status", "stat", "smaps",   "smaps_rollup"};
+static const char *const file_names[] = {"statm", "maps",         "pagemap", "mem",
+                                         "smaps", "smaps_rollup", "status",  "stat"};
 
 static char *read_whole(int fd, size_t *length)
 {
@@ -236,7 +236,7 @@ void proc_files_move(ProcFiles *files, int pid, int tid)
     files->tid = tid;
     for (ProcFile file = 0; file < PROC_FILE_COUNT; file++) {
         files->errors[file] = 0;
-        if (file <= PROC_MEM || files->fds[file] >= 0)
+        if (file < PROC_STATUS || files->fds[file] >= 0)
             reopen(files, file);
     }
 }
@@ -289,13 +289,14 @@ static Counters read_status(ProcFiles *files)
 {
     g_autofree char *status = proc_files_read(files, PROC_STATUS);
     Counters counters = {
-        {
-            [METRIC_MAPPED] = proc_bytes(status, "VmSize"),
-            [METRIC_COMMITTED] = proc_bytes(status, "VmData") + proc_bytes(status, "VmStk"),
-            [METRIC_RESIDENT] = proc_bytes(status, "VmRSS"),
-            [METRIC_ANON] = proc_bytes(status, "RssAnon") + proc_bytes(status, "RssShmem"),
-        },
-        false};
+        .bytes =
+            {
+                [METRIC_MAPPED] = proc_bytes(status, "VmSize"),
+                [METRIC_COMMITTED] = proc_bytes(status, "VmData") + proc_bytes(status, "VmStk"),
+                [METRIC_RESIDENT] = proc_bytes(status, "VmRSS"),
+                [METRIC_ANON] = proc_bytes(status, "RssAnon") + proc_bytes(status, "RssShmem"),
+            },
+        .private_bytes = proc_bytes(status, "RssAnon")};
     counters.valid = counters.bytes[METRIC_MAPPED] > 0;
     return counters;
 }
@@ -312,7 +313,15 @@ Counters proc_read_counters(ProcFiles *files, bool has_shmem)
     char *at = text;
     for (unsigned i = 0; i < FIELD_COUNT; i++)
         bytes[i] = strtoull(at, &at, 10) * getpagesize();
-    return (Counters){
-        {bytes[SIZE], bytes[DATA], bytes[RESIDENT], bytes[RESIDENT] - bytes[NOT_ANON]},
-        bytes[SIZE] > 0};
+    uint64_t anon = bytes[RESIDENT] - bytes[NOT_ANON];
+    return (Counters){.bytes = {bytes[SIZE], bytes[DATA], bytes[RESIDENT], anon},
+                      .valid = bytes[SIZE] > 0,
+                      .private_bytes = anon};
+}
+
+uint64_t proc_read_faults(ProcFiles *files)
+{
+    enum { MINOR_FAULTS = 10, MAJOR_FAULTS = 12 };
+    g_autofree char *stat = proc_files_read(files, PROC_STAT);
+    return proc_stat_field(stat, MINOR_FAULTS) + proc_stat_field(stat, MAJOR_FAULTS);
 }

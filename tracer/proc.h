@@ -10,11 +10,11 @@ typedef enum {
     PROC_MAPS,
     PROC_PAGEMAP,
     PROC_MEM,
+    PROC_SMAPS,
+    PROC_SMAPS_ROLLUP,
     /* Those above are opened at once: they keep working if the program turns non-dumpable. */
     PROC_STATUS,
     PROC_STAT,
-    PROC_SMAPS,
-    PROC_SMAPS_ROLLUP,
     PROC_FILE_COUNT
 } ProcFile;
 
@@ -63,10 +63,14 @@ char *proc_read_string(ProcFiles *files, int tid, uint64_t address, size_t limit
 typedef struct {
     uint64_t bytes[METRIC_COUNT];
     bool valid;
+    uint64_t private_bytes; /* RssAnon: the resident pages of no file or shared memory */
+    uint64_t drift_bytes;   /* how much of the resident figures is guessed; see drift.h */
 } Counters;
 
 /* The kernel's four totals. Telling shared memory from files takes a slower read. */
 Counters proc_read_counters(ProcFiles *files, bool has_shmem);
+/* The page faults of all the process's threads. */
+uint64_t proc_read_faults(ProcFiles *files);
 
 /* A whole file of `dir`, for the caller to free; NULL when it is unreadable or empty. */
 char *proc_dir_read(const ProcDir *dir, const char *name, size_t *length);

@@ -1,16 +1,19 @@
 #include "tracer/residency.h"
 
 #include "tracer/audit.h"
+#include "tracer/drift.h"
 #include "tracer/image.h"
 #include "tracer/sighting.h"
 #include "tracer/stack_watch.h"
+#include "tracer/tasks.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <time.h>
 
 enum {
-    STAT_MINOR_FAULTS = 10,
+    VERY_FEW_IMAGES = 4,
     FEW_IMAGES = 32,
     /* In tolerances. Faults overstate copy-on-write, and a census of relatives is slow. */
     MARGIN_WITH_RELATIVES = 6,
@@ -26,12 +29,6 @@ void residency_note_change(Image *image)
     image->residency.scan_is_current = image->session->residency.is_current = false;
 }
 
-static uint64_t read_faults(Image *image)
-{
-    g_autofree char *stat = proc_files_read(&image->files, PROC_STAT);
-    return proc_stat_field(stat, STAT_MINOR_FAULTS);
-}
-
 static void set_own(Image *image, Metric metric, uint64_t bytes)
 {
     image->session->residency.own[metric] += bytes - image->residency.own[metric];
@@ -40,11 +37,21 @@ static void set_own(Image *image, Metric metric, uint64_t bytes)
 
 static void set_estimate(Image *image, Metric metric, uint64_t bytes)
 {
-    image->session->residency.summed[metric] += bytes - image->residency.estimate[metric];
+    TreeResidency *tree = &image->session->residency;
+    tree->summed[metric] += bytes - image->residency.estimate[metric];
     image->residency.estimate[metric] = bytes;
+    if (!tree->largest[metric] || bytes > tree->largest[metric]->residency.estimate[metric])
+        tree->largest[metric] = image;
 }
 
-/* The last census, plus what each process has gained since. It errs upward. */
+static Estimate estimate_of(const Image *image, Metric metric)
+{
+    uint64_t bytes = image->residency.estimate[metric];
+    return (Estimate){bytes, bytes, image->residency.counters.drift_bytes};
+}
+
+/* The last census, plus what each process has gained since, errs upward. What is shown leaves out
+ * the doubtful part, but is no less than any one process has. */
 static void estimate_tree(Session *session)
 {
     TreeResidency *tree = &session->residency;
@@ -52,36 +59,71 @@ static void estimate_tree(Session *session)
         if (session->images.length == 1) {
             Image *only = g_queue_peek_head(&session->images);
             tree->shared[metric] = 0;
+            tree->doubt[metric] = 0;
             set_own(only, metric, only->residency.estimate[metric]);
         }
-        uint64_t bytes = MAX(tree->shared[metric] + (int64_t)tree->own[metric], 0);
-        ledger_estimate(session->recorder->whole, metric, MIN(bytes, tree->summed[metric]));
+        uint64_t sum = MAX(tree->shared[metric] + (int64_t)tree->own[metric], 0);
+        uint64_t upper = MIN(sum, tree->summed[metric]);
+        uint64_t lower = sum - MIN(sum, tree->doubt[metric]);
+        if (tree->largest[metric])
+            lower = MAX(lower, tree->largest[metric]->residency.estimate[metric]);
+        lower = MIN(lower, upper);
+        ledger_estimate(session->recorder->whole, metric,
+                        (Estimate){upper, lower, upper - lower + tree->drift_bytes});
     }
 }
 
-/* A relative's counters do not show copy-on-write, but its faults do. */
+/* Pages of files and shared memory may be another's too, so their gain counts and their loss does
+ * not. A relative's counters do not show copy-on-write, but its faults do. */
+static void enter_change(Image *image, Metric metric, const Counters *counters, int64_t faulted)
+{
+    Residency *residency = &image->residency;
+    uint64_t bytes =
+        counters->bytes[metric] - MIN(counters->bytes[metric], residency->ignored[metric]);
+    int64_t objects =
+        (int64_t)(counters->bytes[metric] - counters->private_bytes -
+                  (residency->counters.bytes[metric] - residency->counters.private_bytes));
+    int64_t anon = (int64_t)(bytes - residency->estimate[metric]) - objects;
+    int64_t copied = is_related(image) ? MAX(faulted - anon, 0) : 0;
+    int64_t wanted = (int64_t)residency->own[metric] + anon + copied + MAX(objects, 0);
+    int64_t own = CLAMP(wanted, 0, (int64_t)bytes);
+    image->session->residency.doubt[metric] += llabs(objects) + copied + MAX(own - wanted, 0);
+    set_own(image, metric, own);
+    set_estimate(image, metric, bytes);
+}
+
+static void enter_unshared(Residency *residency, const Counters *counters, int64_t faulted)
+{
+    int64_t change = (int64_t)(counters->private_bytes - residency->counters.private_bytes);
+    int64_t bytes =
+        (int64_t)residency->unshared_bytes + (change < 0 ? change + faulted : MAX(change, faulted));
+    residency->unshared_bytes = CLAMP(bytes, 0, (int64_t)counters->private_bytes);
+}
+
+static void set_counters(Image *image, Counters counters)
+{
+    image->session->residency.drift_bytes +=
+        counters.drift_bytes - image->residency.counters.drift_bytes;
+    image->residency.counters = counters;
+}
+
 static void enter_counters(Image *image, Counters counters)
 {
     Residency *residency = &image->residency;
     Session *session = image->session;
-    uint64_t faults = is_related(image) ? read_faults(image) : residency->faults;
+    uint64_t faults = is_related(image) ? proc_read_faults(&image->files) : residency->faults;
     int64_t faulted = (int64_t)((faults - MIN(faults, residency->faults)) * session->page_bytes);
     if (faulted || memcmp(counters.bytes, residency->counters.bytes, sizeof counters.bytes) != 0) {
         residency_note_change(image);
         session->changed_since_save = true;
     }
-    residency->counters = counters;
+    for_each_measured (metric)
+        enter_change(image, metric, &counters, faulted);
+    enter_unshared(residency, &counters, faulted);
+    set_counters(image, counters);
     residency->faults = faults;
-    for_each_measured (metric) {
-        uint64_t bytes =
-            counters.bytes[metric] - MIN(counters.bytes[metric], residency->ignored[metric]);
-        int64_t change = (int64_t)(bytes - residency->estimate[metric]);
-        int64_t own =
-            (int64_t)residency->own[metric] + (is_related(image) ? MAX(change, faulted) : change);
-        set_own(image, metric, CLAMP(own, 0, (int64_t)bytes));
-        set_estimate(image, metric, bytes);
-        ledger_estimate(image->space->ledger, metric, bytes);
-    }
+    for_each_measured (metric)
+        ledger_estimate(image->space->ledger, metric, estimate_of(image, metric));
 }
 
 Counters residency_refresh(Image *image)
@@ -94,7 +136,7 @@ Counters residency_refresh(Image *image)
     return counters;
 }
 
-static void refresh_all(Session *session)
+void residency_refresh_all(Session *session)
 {
     int64_t since_us = g_get_monotonic_time();
     queue_for_each (image, Image, &session->images) {
@@ -103,16 +145,26 @@ static void refresh_all(Session *session)
             enter_counters(image, counters);
     }
     estimate_tree(session);
+    session->residency.refreshed_us = session_now_us(session);
     session->residency.unchecked_drop_bytes = 0;
     if (session->images.length > FEW_IMAGES)
         session_spend(session, since_us);
 }
 
+bool residency_can_visit_all(const Session *session)
+{
+    return session->images.length <= FEW_IMAGES || session_can_afford(session);
+}
+
 static void join_family(Image *image, Image *parent)
 {
     Session *session = image->session;
-    residency_refresh(parent);
-    parent->residency.faults = read_faults(parent);
+    parent->residency.faults = proc_read_faults(&parent->files);
+    parent->residency.lent_bytes += parent->residency.unshared_bytes;
+    parent->residency.unshared_bytes = 0;
+    parent->residency.borrowers++;
+    image->residency.lender_pid = parent->owner->pid;
+    set_counters(image, image->owner->at_fork);
     session->residency.related_images += is_related(parent) ? 1 : 2;
     image->family = parent->family;
     image->family->members++;
@@ -123,7 +175,7 @@ static void join_family(Image *image, Image *parent)
         uint64_t inherited = image->owner->at_fork.bytes[metric];
         image->residency.ignored[metric] = MIN(parent->residency.ignored[metric], inherited);
         set_estimate(image, metric, inherited - image->residency.ignored[metric]);
-        ledger_estimate(image->space->ledger, metric, image->residency.estimate[metric]);
+        ledger_estimate(image->space->ledger, metric, estimate_of(image, metric));
     }
     session->residency.is_current = false;
 }
@@ -148,13 +200,46 @@ void residency_begin(Image *image, Image *parent)
     }
 }
 
+static void return_borrowed(const Image *image)
+{
+    const Tracee *lender = tracee_find(image->session, image->residency.lender_pid);
+    if (!lender || !lender->image || lender->image->family != image->family)
+        return;
+    Residency *residency = &lender->image->residency;
+    if (residency->borrowers && --residency->borrowers == 0) {
+        residency->unshared_bytes += residency->lent_bytes;
+        residency->lent_bytes = 0;
+    }
+}
+
+static const Image *find_largest_other(const Image *image, Metric metric)
+{
+    const Image *largest = NULL;
+    queue_for_each (other, Image, &image->session->images) {
+        if (other != image &&
+            (!largest || other->residency.estimate[metric] > largest->residency.estimate[metric]))
+            largest = other;
+    }
+    return largest;
+}
+
 void residency_end(Image *image)
 {
     TreeResidency *tree = &image->session->residency;
+    const Residency *residency = &image->residency;
     for_each_measured (metric) {
+        /* Nobody else may have had the rest, unless it has only ever borrowed that. */
+        if (residency->scan || residency->borrowers || !is_related(image))
+            tree->doubt[metric] += residency->estimate[metric] -
+                                   MIN(residency->estimate[metric], residency->own[metric]);
         set_own(image, metric, 0);
         set_estimate(image, metric, 0);
+        if (tree->largest[metric] == image)
+            tree->largest[metric] = find_largest_other(image, metric);
     }
+    set_counters(image, (Counters){0});
+    if (image->blind && is_related(image))
+        return_borrowed(image);
     tree->is_current = false;
     if (is_related(image))
         tree->related_images -= image->family->members == 2 ? 2 : 1;
@@ -186,12 +271,15 @@ static void take_own_census(Image *image)
     g_auto(Census) census;
     census_of_process(&census, &session->recorder->books, residency->scan);
     ledger_enter_census(image->space->ledger, &census);
-    for_each_measured (metric) {
-        residency->ignored[metric] = census.ignored_bytes[metric] + census.own_bytes[metric];
-        set_estimate(image, metric, census.bytes[metric]);
-    }
-    if (session->images.length == 1) {
+    if (session->images.length == 1)
         ledger_enter_census(session->recorder->whole, &census);
+    for_each_measured (metric)
+        residency->ignored[metric] = census.ignored_bytes[metric] + census.own_bytes[metric];
+    if (drift_reset(image, &census) && (counters = image_read_counters(image)).valid)
+        enter_counters(image, counters);
+    for_each_measured (metric)
+        set_estimate(image, metric, census.bytes[metric]);
+    if (session->images.length == 1) {
         estimate_tree(session);
         session->residency.is_current = true;
     }
@@ -201,8 +289,12 @@ static void take_tree_census(Session *session)
 {
     TreeResidency *tree = &session->residency;
     g_autoptr(GPtrArray) scans = g_ptr_array_new();
-    queue_for_each (image, Image, &session->images) {
+    queue_for_each (image, Image, &session->images)
         take_own_census(image);
+    if (session->images.length == 1)
+        return;
+    estimate_tree(session); /* which the census is about to judge */
+    queue_for_each (image, Image, &session->images) {
         /* A child that is leaving by exec has only what it shares, or has been measured. */
         bool leaving = image->execs_in_flight && is_related(image);
         if (!image->residency.scan || leaving)
@@ -213,14 +305,23 @@ static void take_tree_census(Session *session)
                 image, metric,
                 MIN(scan_private_bytes(image->residency.scan), image->residency.estimate[metric]));
     }
-    if (session->images.length == 1 || !scans->len)
+    if (!scans->len)
         return;
     g_auto(Census) census;
     census_of_tree(&census, &session->recorder->books, scans);
     ledger_enter_census(session->recorder->whole, &census);
-    for_each_measured (metric)
+    for_each_measured (metric) {
         tree->shared[metric] = (int64_t)(census.bytes[metric] - tree->own[metric]);
+        tree->doubt[metric] = 0;
+    }
     tree->is_current = true;
+}
+
+static uint64_t cpu_time_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * G_USEC_PER_SEC + now.tv_nsec / 1000;
 }
 
 /* `image` is NULL for the tree's. */
@@ -228,10 +329,13 @@ static void take_census(Session *session, Image *image)
 {
     uint64_t spent_us = session->budget->spent_us;
     int64_t since_us = g_get_monotonic_time();
-    if (image)
+    if (image) {
         take_own_census(image);
-    else
+    } else {
+        uint64_t cpu_us = cpu_time_us();
         take_tree_census(session);
+        session->residency.census_cpu_us = cpu_time_us() - cpu_us;
+    }
     session->budget->spent_us = spent_us; /* its parts have charged themselves */
     session_spend(session, since_us);
 }
@@ -239,6 +343,11 @@ static void take_census(Session *session, Image *image)
 void residency_take_census(Session *session)
 {
     take_census(session, NULL);
+}
+
+void residency_take_own_census(Image *image)
+{
+    take_census(image->session, image);
 }
 
 /* Any new high gets its census if there is time to spare, or if most of the memory is about to go,
@@ -249,20 +358,20 @@ static int own_margin(const Session *session, uint64_t drop_bytes)
     return most || session_can_afford(session) ? 0 : 1;
 }
 
-static bool tree_would_lose_peak(Session *session, uint64_t drop_bytes)
+static bool tree_would_lose_peak(Session *session, uint64_t drop_bytes, int margin)
 {
     TreeResidency *tree = &session->residency;
     Ledger *whole = session->recorder->whole;
     if (session->images.length == 1)
-        return ledger_would_lose_peak(whole, drop_bytes, own_margin(session, drop_bytes));
+        return ledger_would_lose_peak(whole, drop_bytes, margin);
     /* The others may have grown without a call. */
     tree->unchecked_drop_bytes += drop_bytes;
     uint64_t tolerance = ledger_tolerance(whole, METRIC_ANON);
-    bool affordable = session->images.length <= FEW_IMAGES || session_can_afford(session);
-    if (tree->unchecked_drop_bytes > tolerance * (affordable ? 1 : MARGIN_WITH_RELATIVES))
-        refresh_all(session);
+    if (tree->unchecked_drop_bytes >
+        tolerance * (residency_can_visit_all(session) ? 1 : MARGIN_WITH_RELATIVES))
+        residency_refresh_all(session);
     bool slow = tree->related_images || session->images.length > FEW_IMAGES;
-    int margin = own_margin(session, drop_bytes) * (slow ? MARGIN_WITH_RELATIVES : 1);
+    margin *= slow ? MARGIN_WITH_RELATIVES : 1;
     uint64_t grace = margin > 1 ? (margin - 1) * tolerance / 2 : 0;
     return ledger_would_lose_peak(whole, drop_bytes - MIN(drop_bytes, grace), margin);
 }
@@ -279,32 +388,83 @@ static bool is_ignored_within(const Image *image, Range range)
     return range_map_first(image->space->touched, range);
 }
 
-uint64_t residency_before_drop(Image *image, uint64_t bytes)
+/* The kernel's counters may be too approximate to show the peak that is about to end. */
+static void correct_drift(Image *image, Released leaving)
+{
+    if (!drift_may_hide_peak(image, leaving))
+        return;
+    take_census(image->session, image);
+    estimate_tree(image->session);
+}
+
+static void catch_peak(Image *image, uint64_t drop_bytes, int margin)
 {
     Session *session = image->session;
-    Counters counters = residency_refresh(image);
-    audit_check(image, counters, false);
-    uint64_t drop = MIN(bytes, counters.bytes[METRIC_RESIDENT]);
-    if (tree_would_lose_peak(session, drop))
+    if (tree_would_lose_peak(session, drop_bytes, margin))
         take_census(session, NULL);
-    else if (ledger_would_lose_peak(image->space->ledger, drop, own_margin(session, drop)))
+    else if (ledger_would_lose_peak(image->space->ledger, drop_bytes, margin))
         take_census(session, image);
-    return drop;
+}
+
+/* Most truncations are of other files, so the size of the possible loss earns no closer look. */
+static void before_truncation_in(Image *image)
+{
+    if (!(image->space->shmem_bytes || image->blind) || !residency_refresh(image).valid)
+        return;
+    correct_drift(image, (Released){.unknown_bytes = image->space->shmem_bytes});
+    const Counters *counters = &image->residency.counters;
+    catch_peak(image, counters->bytes[METRIC_ANON] - counters->private_bytes,
+               own_margin(image->session, 0));
+}
+
+void residency_before_truncation(Image *caller)
+{
+    Session *session = caller->session;
+    if (!residency_can_visit_all(session)) {
+        before_truncation_in(caller);
+        return;
+    }
+    uint64_t spent_us = session->budget->spent_us;
+    int64_t since_us = g_get_monotonic_time();
+    queue_for_each (image, Image, &session->images)
+        before_truncation_in(image);
+    session->budget->spent_us = spent_us;
+    session_spend(session, since_us);
 }
 
 void residency_before_release(Image *image, Range range)
 {
+    Session *session = image->session;
     Residency *residency = &image->residency;
-    uint64_t drop = residency_before_drop(
-        image, image->blind ? range_bytes(range) : space_mapped_within(image->space, range));
+    Counters counters = residency_refresh(image);
+    audit_check(image, counters, false);
+    Released leaving = drift_measure(image, range);
+    correct_drift(image, leaving);
+    uint64_t drop = image->blind ? range_bytes(range) : space_mapped_within(image->space, range);
+    drop = counters.valid ? MIN(drop, residency->counters.bytes[METRIC_RESIDENT]) : 0;
+    catch_peak(image, drop, own_margin(session, drop));
+    drift_note_release(image, leaving);
     bool ignored = is_ignored_within(image, range);
     for_each_measured (metric) {
         if (ignored)
             residency->ignored[metric] -= MIN(residency->ignored[metric], drop);
-        if (is_related(image))
-            set_own(image, metric, residency->own[metric] - MIN(residency->own[metric], drop));
+        if (is_related(image)) {
+            uint64_t own_drop = MIN(residency->own[metric], drop);
+            set_own(image, metric, residency->own[metric] - own_drop);
+            session->residency.doubt[metric] += own_drop;
+        }
     }
     residency_note_change(image);
+}
+
+void residency_after_acquisition(Image *image)
+{
+    Session *session = image->session;
+    bool tree_peaked = ledger_has_just_peaked(session->recorder->whole);
+    if (tree_peaked && session->images.length <= VERY_FEW_IMAGES)
+        residency_refresh_all(session);
+    else if (tree_peaked || ledger_has_just_peaked(image->space->ledger))
+        residency_refresh(image);
 }
 
 /* The kernel's own high-water mark shows a peak that was ended by reclaim, or by a call that we do
@@ -321,8 +481,7 @@ static void check_high_water_mark(Image *image)
     if (high <= peak + slack || high <= image->residency.earlier_high_bytes ||
         session->recorder->books.ignored_stacks)
         return;
-    uint64_t cpus = sysconf(_SC_NPROCESSORS_ONLN);
-    if (high <= peak + slack + cpus * MAX(32, 2 * cpus) * session->page_bytes)
+    if (high <= peak + slack + drift_kernel_error(session))
         return;
     uint32_t unobserved = session_pseudo_stack(session, FRAME_UNOBSERVED);
     for (; ledger; ledger = ledger->whole)
@@ -336,14 +495,16 @@ void residency_before_loss(Image *image, bool keep_own)
     if (!counters.valid)
         return;
     audit_check(image, counters, keep_own);
-    uint64_t drop = counters.bytes[METRIC_RESIDENT];
+    if (keep_own)
+        correct_drift(image, (Released){.unknown_bytes = counters.bytes[METRIC_MAPPED]});
+    uint64_t drop = image->residency.counters.bytes[METRIC_RESIDENT];
     if (is_related(image)) {
         /* It frees only what it has gained, and what its relatives have copied. */
         if (session->images.length <= FEW_IMAGES)
-            refresh_all(session);
+            residency_refresh_all(session);
         drop = MIN(drop, session->residency.own[METRIC_RESIDENT]);
     }
-    if (tree_would_lose_peak(session, drop))
+    if (tree_would_lose_peak(session, drop, own_margin(session, drop)))
         take_census(session, NULL);
     else if (keep_own)
         take_census(session, image);
@@ -357,10 +518,10 @@ void residency_before_loss(Image *image, bool keep_own)
 void residency_poll(Session *session)
 {
     Ledger *whole = session->recorder->whole;
-    if (session->images.length > FEW_IMAGES && !session_can_afford(session))
+    if (!residency_can_visit_all(session))
         return;
-    uint64_t before = whole->totals.bytes[METRIC_RESIDENT];
-    refresh_all(session);
+    uint64_t before = whole->estimates[METRIC_RESIDENT].upper_bytes;
+    residency_refresh_all(session);
     bool polling = session->mode == MODE_POLLING;
     queue_for_each (image, Image, &session->images) {
         if (session_can_afford(session) && !image->execs_in_flight && !image->measured_at_exit &&
@@ -369,7 +530,7 @@ void residency_poll(Session *session)
     }
     if (session->residency.is_current || !session_can_afford(session))
         return;
-    bool rising = whole->totals.bytes[METRIC_RESIDENT] > before;
+    bool rising = whole->estimates[METRIC_RESIDENT].upper_bytes > before;
     if (session->residency.related_images ||
         (ledger_is_past_peak(whole, 0) && (polling || !rising)))
         take_census(session, NULL);

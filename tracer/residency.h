@@ -6,7 +6,7 @@
 
 #include "tracer/session.h"
 
-/* `parent` is the image that this one was forked from, or NULL. */
+/* `parent` is the image that this one was forked from, and has just been refreshed; or NULL. */
 void residency_begin(Image *image, Image *parent);
 void residency_end(Image *image);
 
@@ -14,13 +14,20 @@ void residency_end(Image *image);
 void residency_note_change(Image *image);
 /* Takes a new estimate, and returns the counters behind it. */
 Counters residency_refresh(Image *image);
+void residency_refresh_all(Session *session);
+/* Whether there are few enough images, or there is time enough, to read them all. */
+bool residency_can_visit_all(const Session *session);
 /* `range` is about to lose its pages. This also checks the counted metrics, which may fall too. */
 void residency_before_release(Image *image, Range range);
-/* Up to `bytes` are about to go, from anywhere. Returns how many of them can be resident. */
-uint64_t residency_before_drop(Image *image, uint64_t bytes);
+/* The caller is about to truncate a file, which may be any process's shared memory. */
+void residency_before_truncation(Image *caller);
+/* Gives a new peak of a counted metric the resident figures of its moment. */
+void residency_after_acquisition(Image *image);
 /* The whole image is about to go. `keep_own`: its process's own peak matters. */
 void residency_before_loss(Image *image, bool keep_own);
 /* What the timer does. */
 void residency_poll(Session *session);
 /* A census of every process and of the tree, now. */
 void residency_take_census(Session *session);
+/* A census of one process, now. */
+void residency_take_own_census(Image *image);

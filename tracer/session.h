@@ -44,7 +44,25 @@ typedef struct {
     Scan *scan;
     bool scan_is_current;
     uint64_t earlier_high_bytes; /* VmHWM from before we attached */
+    /* For a relative whose pages cannot be seen: the anonymous bytes that it has to itself, and
+     * those that it will have again when its children are gone. */
+    uint64_t unshared_bytes, lent_bytes;
+    unsigned borrowers;
+    int lender_pid;
 } Residency;
+
+/* Resident pages that calls have taken away. */
+typedef struct {
+    uint64_t anon_bytes, object_bytes;
+    uint64_t unknown_bytes; /* of ranges that were not looked at */
+} Released;
+
+/* The last census, and what has happened since; see drift.h. */
+typedef struct {
+    uint64_t bytes[METRIC_COUNT], raw[METRIC_COUNT]; /* the census, and the counters then */
+    uint64_t faults;
+    Released released;
+} Drift;
 
 typedef struct {
     Session *session;
@@ -58,6 +76,9 @@ typedef struct {
     GQueue file_requests; /* see code_files.c */
     Family *family;
     Residency residency;
+    Drift drift;
+    GArray *releases;               /* see overlap.h */
+    uint64_t mapped_high_bytes;     /* the part of VmPeak that is accounted for */
     int64_t residual[METRIC_COUNT]; /* the kernel's total less ours, after reconciling */
     Range heap;                     /* from the first break to the current one */
     ImageHeap *blocks;              /* with --heap, if it has the library */
@@ -65,6 +86,7 @@ typedef struct {
     bool refills_holes;             /* the latest mmap got those addresses */
     GHashTable *stack_uses;         /* see stack_watch.c */
     unsigned execs_in_flight;       /* /proc may already describe the next image */
+    bool is_unmapping;              /* the model has just lost pages that the kernel has not */
     bool measured_at_exit;
     bool blind; /* its maps cannot be read */
 } Image;
@@ -86,7 +108,8 @@ typedef struct {
     CallId id;
     unsigned word_bytes;
     uint64_t arguments[6];
-    Range range; /* the addresses that it names */
+    uint64_t entry_stop; /* by Session.stops */
+    Range range;         /* the addresses that it names */
     uint32_t stack;
     Mapping mapping; /* mmap's, but for the address */
     Remap remap;
@@ -129,7 +152,12 @@ typedef enum {
 typedef struct {
     int64_t shared[METRIC_COUNT]; /* the estimate is this plus every image's `own` */
     uint64_t own[METRIC_COUNT], summed[METRIC_COUNT];
+    uint64_t doubt[METRIC_COUNT]; /* how much of the estimate may be counted twice, or be gone */
+    const Image *largest[METRIC_COUNT]; /* as far as is known; may be NULL */
+    uint64_t drift_bytes;               /* of all the images' counters */
     uint64_t unchecked_drop_bytes;
+    uint64_t refreshed_us;  /* when all the images' counters were last read */
+    uint64_t census_cpu_us; /* what the last census took */
     unsigned related_images;
     bool is_current; /* nothing has changed since the last census */
 } TreeResidency;
@@ -142,6 +170,7 @@ struct Session {
     int64_t start_us;
     int instructions_fd, mark_fd, launch_fd;
     uint64_t page_bytes, huge_page_bytes;
+    uint64_t counter_error_bytes; /* 0 where the kernel's resident totals are exact */
 
     GHashTable *tasks;
     GQueue tracees, images;

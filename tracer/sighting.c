@@ -33,13 +33,22 @@ static void remember_solid_runs(Image *image, const GArray *runs)
 }
 
 /* Where only the totals can be read, they stand without owners. */
-static void add_bare_totals(const Image *image, GArray *runs)
+static void add_bare_totals(const Image *image, bool related, Sighting *sighting)
 {
-    const uint64_t *bytes = image->residency.counters.bytes;
+    const Counters *counters = &image->residency.counters;
+    uint64_t anon = counters->private_bytes;
+    uint64_t unshared = related ? MIN(anon, image->residency.unshared_bytes) : anon;
     Range nowhere = {UINT64_MAX / 2, UINT64_MAX};
-    PageRun totals[] = {{nowhere, bytes[METRIC_ANON], PAGES_PRIVATE},
-                        {nowhere, bytes[METRIC_RESIDENT] - bytes[METRIC_ANON], PAGES_OBJECT}};
-    g_array_append_vals(runs, totals, G_N_ELEMENTS(totals));
+    PageRun totals[] = {{nowhere, unshared, PAGES_PRIVATE}, {nowhere, anon - unshared, PAGES_COW}};
+    g_array_append_vals(sighting->runs, totals, G_N_ELEMENTS(totals));
+    sighting->is_bare = true;
+    sighting->unplaced_shmem_bytes = counters->bytes[METRIC_ANON] - anon;
+    sighting->unplaced_file_bytes = counters->bytes[METRIC_RESIDENT] - counters->bytes[METRIC_ANON];
+    if (related)
+        profile_add_note(
+            image->session->recorder->facts,
+            "The pages of some forked processes could not be read, so their owners are "
+            "unknown, and what they share is estimated from their page faults.");
 }
 
 Scan *sighting_scan(Image *image, bool related)
@@ -54,6 +63,7 @@ Scan *sighting_scan(Image *image, bool related)
     if (status && !proc_value(status, "VmRSS"))
         return NULL;
     Sighting sighting = {.runs = runs,
+                         .family = related ? image->family : NULL,
                          .swap_bytes = proc_bytes(status, "VmSwap"),
                          .hugetlb_bytes = proc_bytes(status, "HugetlbPages")};
     bool can_trust = !related && session->mode != MODE_POLLING && !sighting.swap_bytes &&
@@ -66,7 +76,7 @@ Scan *sighting_scan(Image *image, bool related)
     if (!found && !image->files.errors[PROC_SMAPS] && !status)
         return NULL;
     if (!found)
-        add_bare_totals(image, runs);
+        add_bare_totals(image, related, &sighting);
     else if (can_trust)
         remember_solid_runs(image, runs);
     if (related || g_tree_nnodes(space->freed)) {

@@ -9,6 +9,7 @@
 #include "tracer/image.h"
 #include "tracer/overflow.h"
 #include "tracer/signals.h"
+#include "tracer/snapshots.h"
 #include "tracer/stack_watch.h"
 #include "tracer/tasks.h"
 #include "tracer/ticker.h"
@@ -294,7 +295,7 @@ static void handle(Session *session, const Stop *stop)
     if (changed && session->started && !session->ended) {
         session->changed_since_save = true;
         touch_drain(session); /* the next stop is least likely to be waiting now */
-        tracees_take_snapshots(session, changed);
+        snapshots_on_stop(session, changed);
     }
 }
 

@@ -251,20 +251,3 @@ void tracee_exec(Session *session, Task *task)
     }
     warn_of_lost_privilege(session, tracee);
 }
-
-void tracees_take_snapshots(Session *session, Tracee *tracee)
-{
-    Ledger *whole = session->recorder->whole;
-    Image *image = tracee ? tracee->image : NULL;
-    bool own_is_due = image && image->owner == tracee && ledger_snapshot_is_due(tracee->ledger);
-    if (ledger_snapshot_is_due(whole)) {
-        bool detailed = ledger_next_is_detailed(whole);
-        if (detailed && !session->residency.is_current && session_can_afford(session))
-            residency_take_census(session);
-        else if (image)
-            residency_refresh(image);
-        ledger_take_snapshot(whole, session->residency.is_current);
-    }
-    if (own_is_due)
-        ledger_take_snapshot(tracee->ledger, false);
-}

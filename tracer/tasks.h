@@ -23,6 +23,3 @@ Tracee *tracee_create(Session *session, int pid, const Tracee *parent);
 void tracee_exec(Session *session, Task *task);
 /* Whether it is still just a copy of its parent, whose memory says nothing about what it execs. */
 bool tracee_is_bare_fork(const Tracee *tracee);
-
-/* Takes a snapshot of the tree, and of `tracee`, which may be NULL, where one is due. */
-void tracees_take_snapshots(Session *session, Tracee *tracee);

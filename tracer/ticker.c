@@ -4,8 +4,7 @@
 #include "tracer/heap.h"
 #include "tracer/mark_socket.h"
 #include "tracer/residency.h"
-#include "tracer/stack_watch.h"
-#include "tracer/tasks.h"
+#include "tracer/snapshots.h"
 #include "tracer/touch.h"
 
 #include <errno.h>
@@ -120,13 +119,7 @@ void ticker_tick(Session *session)
     touch_drain(session);
     heap_drain(session);
     residency_poll(session);
-    queue_for_each (image, Image, &session->images) {
-        if (ledger_snapshot_is_due(image->space->ledger) && session_can_afford(session))
-            stack_watch_measure_all(image->owner);
-        if (ledger_snapshot_is_due(image->space->ledger))
-            ledger_take_snapshot(image->space->ledger, false);
-    }
-    tracees_take_snapshots(session, NULL);
+    snapshots_on_tick(session);
     scribe_prepare(session->scribe, &session->stacks);
     save_if_due(session);
 

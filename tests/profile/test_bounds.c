@@ -24,6 +24,31 @@ Test(bounds, a_timeline_stays_even_and_slows_down)
     timeline_deinit(&timeline);
 }
 
+Test(bounds, culling_keeps_resident_trees_all_over_the_run)
+{
+    Timeline timeline;
+    timeline_init(&timeline, 100);
+    enum { END = 1000000 };
+    for (uint64_t time = 0, last_tree = 0; time < END; time++) {
+        if (!timeline_is_due(&timeline, time))
+            continue;
+        Snapshot snapshot = {.totals = {.time = time, .time_us = time}};
+        if (time - last_tree > time / 20) {
+            snapshot.trees[METRIC_RESIDENT] = tree_create();
+            last_tree = time;
+        }
+        timeline_add(&timeline, &snapshot);
+    }
+    unsigned tenths = 0;
+    for (unsigned i = 0; i < timeline.snapshots->len; i++) {
+        const Snapshot *snapshot = &g_array_index(timeline.snapshots, Snapshot, i);
+        if (snapshot->trees[METRIC_RESIDENT])
+            tenths |= 1U << snapshot->totals.time * 10 / END;
+    }
+    assert_equal(tenths, (1 << 10) - 1);
+    timeline_deinit(&timeline);
+}
+
 Test(bounds, a_roster_counts_every_process_and_keeps_the_largest)
 {
     enum { COUNT = 25000 };
