@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#define FAILING_SYNC (TESTS_BUILD_DIR "/output/failing_sync")
+
 static void assert_is_profile(const char *text)
 {
     assert_equal(json_int_at(json_of(text), "version"), 1);
@@ -12,8 +14,7 @@ static void assert_is_profile(const char *text)
 Test(saving, what_did_not_reach_the_disk_replaces_nothing)
 {
     scratch_write("p.json", "earlier");
-    Result result =
-        run(TESTS_BUILD_DIR "/output/failing_sync", PAGETRACE_PATH, "-o", "p.json", "true");
+    Result result = run(FAILING_SYNC, PAGETRACE_PATH, "-o", "p.json", "true");
     assert_contains(result.err, "cannot write p.json: Input/output error");
     cr_assert_str_eq(scratch_read("p.json"), "earlier");
 }
