@@ -9,6 +9,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 void recording_deinit(Recording *recording)
@@ -77,7 +78,9 @@ static bool save(void *context, const Profile *profile)
 {
     Recording *recording = context;
     bool last = profile->ending.kind != END_RUNNING;
-    if (!last && atomic_file_is_stream(recording->profile_path))
+    if (last)
+        recording->has_ended = true;
+    else if (recording->has_ended || atomic_file_is_stream(recording->profile_path))
         return false;
     g_autoptr(GError) error = NULL;
     g_autoptr(GError) massif_error = NULL;
@@ -108,6 +111,8 @@ static int descriptor_of(const char *path)
         if (g_str_has_prefix(path, folders[i]))
             return (int)strtol(path + strlen(folders[i]), NULL, 10);
     }
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
     return strcmp(path, "/dev/stdout") == 0 ? STDOUT_FILENO : -1;
 }
 
@@ -118,13 +123,22 @@ static bool is_same_file(const char *a, const char *b)
     return strcmp(left, right) == 0 && !atomic_file_is_stream(a);
 }
 
+static bool check_size_limit(const char *path, GError **error)
+{
+    enum { SMALLEST_PROFILE_BYTES = 4096 };
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) < 0 || limit.rlim_max >= SMALLEST_PROFILE_BYTES ||
+           atomic_file_is_stream(path) ||
+           fail(error, "'ulimit -f' leaves no room for '%s'; raise it, or write to a pipe", path);
+}
+
 bool recording_connect(Recording *recording, const char *program, TraceOptions *options,
                        GError **error)
 {
     const char *paths[] = {recording->profile_path, recording->massif_path};
     int *kept = recording->kept_fds;
     for (size_t i = 0; i < G_N_ELEMENTS(paths) && paths[i]; i++) {
-        if (!atomic_file_check(paths[i], error))
+        if (!check_size_limit(paths[i], error) || !atomic_file_check(paths[i], error))
             return false;
         if (program && strchr(program, '/') && is_same_file(paths[i], program))
             return fail(error, "'%s' is the program itself; choose another output file", paths[i]);

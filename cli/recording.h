@@ -8,6 +8,7 @@ typedef struct {
     Metric massif_metric;
     bool quiet;
     bool failed; /* the latest save did */
+    _Atomic bool has_ended;
     int kept_fds[3];
 } Recording;
 

@@ -4,7 +4,7 @@
  * detaches every tracee at once; so does our death. */
 #include "profile/error.h"
 #include "profile/units.h"
-#include "tracer/calls.h"
+#include "tracer/early_end.h"
 #include "tracer/image.h"
 #include "tracer/residency.h"
 #include "tracer/setup.h"
@@ -23,7 +23,6 @@ enum {
     STOPS_PER_COUNT = 32,
     AFFORDABLE_SHARE = 10, /* one part in this many of the program's time */
     BURST_US = 100 * 1000, /* of stops beyond that, which a start-up may take */
-    DETACH_PATIENCE_US = 200 * 1000,
 };
 
 typedef struct {
@@ -131,37 +130,11 @@ static void poll_if_stops_cost_too_much(Attachment *attachment)
                  "the process makes too many system calls to stop at each; polling instead");
 }
 
-static bool is_over(const Session *session)
+static bool is_over(Session *session)
 {
     uint64_t duration_us = session->options->duration_us;
-    return session->ended || ticker_termination_asked() ||
+    return session->ended || ticker_termination_asked() || early_end_is_forced(session) ||
            (duration_us && g_get_monotonic_time() - session->start_us >= (int64_t)duration_us);
-}
-
-static bool awaits_a_thread(const Session *session)
-{
-    GHashTableIter tasks;
-    const Task *task;
-    g_hash_table_iter_init(&tasks, session->tasks);
-    while (g_hash_table_iter_next(&tasks, NULL, (void **)&task)) {
-        if (task->is_seized || task->stops_at_next_call)
-            return true;
-    }
-    return false;
-}
-
-/* A thread that is let go at the entry of an epoll_wait, or while our interrupt is still to be
- * undone, gets EINTR. So first each is given the time to reach that stop and leave it. */
-static void prepare_to_detach(Session *session)
-{
-    int64_t until_us = g_get_monotonic_time() + DETACH_PATIENCE_US;
-    session->mode = MODE_POLLING;
-    session->detaching = true;
-    while (awaits_a_thread(session) && g_get_monotonic_time() < until_us) {
-        ticker_wake_soon();
-        if (!supervisor_step(session))
-            return;
-    }
 }
 
 static void *trace(void *data)
@@ -174,7 +147,7 @@ static void *trace(void *data)
     while (attachment->traced && !is_over(session) && supervisor_step(session))
         poll_if_stops_cost_too_much(attachment);
     if (attachment->traced)
-        prepare_to_detach(session);
+        early_end_prepare_to_detach(session);
     ticker_stop();
     return NULL;
 }
@@ -185,19 +158,10 @@ bool tracer_attach(const TraceOptions *options, int pid, GError **error)
     g_autofree char *status = proc_dir_read(&dir, "status", NULL);
     Attachment attachment = {.options = options, .error = error};
     attachment.pid = (int)proc_number(status, "Tgid", 10) ?: pid;
-    setup_prepare_process();
-    if (!setup_run_tracing_thread(trace, &attachment, error))
+    if (!setup_prepare_process(error) || !setup_run_tracing_thread(trace, &attachment, error))
         return false;
     Session *session = &attachment.session;
-    if (attachment.traced && !session->ended) {
-        session_read_clocks(session);
-        queue_for_each (image, Image, &session->images) {
-            queue_for_each (task, Task, &image->busy)
-                call_abandon(task);
-            image->owner->record->ending.kind = END_DETACHED;
-        }
-        residency_take_census(session);
-        session_end(session, (Ending){END_DETACHED, 0});
-    }
+    if (attachment.traced && !session->ended)
+        early_end_save(session);
     return attachment.traced;
 }

@@ -7,11 +7,18 @@
  *     supervisor: its pid     launcher: go on (Yama now lets it attach)
  *     supervisor: an error, or an empty line once it traces     launcher: installs the filter,
  * execs
+ *
+ * A filter ties the program to the supervisor's life. So there is none under a hard limit on CPU
+ * time, which the supervisor, working for every process of the tree, may be the first to reach.
  */
 #include "profile/error.h"
+#include "tracer/early_end.h"
+#include "tracer/error_stream.h"
 #include "tracer/filter.h"
 #include "tracer/heap.h"
 #include "tracer/program.h"
+#include "tracer/rescue.h"
+#include "tracer/rlimits.h"
 #include "tracer/setup.h"
 #include "tracer/supervisor.h"
 #include "tracer/tasks.h"
@@ -35,15 +42,22 @@ typedef struct {
     int program_pid;
     int channel;
     bool has_stderr;
+    bool can_leave; /* there is no filter, so the program can go on without us */
 } Launch;
 
-static bool is_kept(const Launch *launch, int fd)
+static bool is_output(const Launch *launch, int fd)
 {
     for (const int *kept = launch->options->kept_fds; kept && *kept >= 0; kept++) {
         if (*kept == fd)
             return true;
     }
-    return fd == launch->channel || (fd == STDERR_FILENO && launch->has_stderr);
+    return false;
+}
+
+static bool is_kept(const Launch *launch, int fd)
+{
+    return is_output(launch, fd) || fd == launch->channel ||
+           (fd == STDERR_FILENO && launch->has_stderr);
 }
 
 /* A pipe's reader must see its end when the program closes it. `launch` is NULL to keep none. */
@@ -71,7 +85,6 @@ static void stand_apart(const Launch *launch)
         signal(ignored[i], SIG_IGN);
     setsid();
     close_descriptors(launch);
-    setup_prepare_process();
 }
 
 /* Without EXITKILL, a program that outlived us would find its mmap calls failing. */
@@ -85,43 +98,77 @@ static bool seize(Session *session, const Launch *launch, GError **error)
     task_join(task_create(session, pid), session->main);
     if (!touch_follow_main(session, error))
         return false;
-    long options = SUPERVISOR_PTRACE_OPTIONS | PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
+    long options = SUPERVISOR_PTRACE_OPTIONS;
+    if (launch->can_leave)
+        session->mode = MODE_EVERY_CALL;
+    else
+        options |= PTRACE_O_TRACESECCOMP | PTRACE_O_EXITKILL;
     if (ptrace(PTRACE_SEIZE, pid, NULL, options) < 0)
         return setup_explain_refusal(pid, errno, false, error);
     session->launch_fd = launch->channel;
+    if (!is_output(launch, STDERR_FILENO))
+        session->error_stream = error_stream_create();
     return true;
 }
 
 static void let_go(const Launch *launch)
 {
-    int null = open("/dev/null", O_WRONLY);
-    dup2(null, STDERR_FILENO);
+    silence_descriptor(STDERR_FILENO);
     for (const int *kept = launch->options->kept_fds; kept && *kept >= 0; kept++)
-        dup2(null, *kept);
+        silence_descriptor(*kept);
     if (chdir("/") < 0)
         return;
+}
+
+static void answer_launcher(const Launch *launch, const GError *error)
+{
+    const char *answer = error ? error->message : "";
+    send(launch->channel, answer, strlen(answer) + 1, 0);
+}
+
+static void record(void *data)
+{
+    Session *session = data;
+    while (!session->ended && !rescue_lost_a_thread() && supervisor_step(session)) {
+        if (early_end_is_forced(session))
+            early_end_save(session);
+    }
 }
 
 static void *supervise(void *data)
 {
     const Launch *launch = data;
     ticker_install();
-    int pid = getpid();
-    char go;
-    if (send(launch->channel, &pid, sizeof pid, 0) < 0 || recv(launch->channel, &go, 1, 0) < 1)
-        _exit(STATUS_FAILED);
     Session session;
     GError *error = NULL;
-    bool tracing = seize(&session, launch, &error);
-    const char *answer = tracing ? "" : error->message;
-    send(launch->channel, answer, strlen(answer) + 1, 0);
-    while (tracing && !session.ended)
-        tracing = supervisor_step(&session);
-    /* The filter outlives the profile, so daemons need us until they end. */
+    seize(&session, launch, &error);
+    answer_launcher(launch, error);
+    if (error)
+        _exit(STATUS_FAILED);
+    if (rlimits_bound_memory())
+        rescue_arm();
+    if (!rescue_run(record, &session) || (rescue_lost_a_thread() && !session.ended))
+        early_end_salvage(&session);
     let_go(launch);
-    while (tracing)
-        tracing = supervisor_step(&session);
+    if (launch->can_leave)
+        early_end_prepare_to_detach(&session);
+    /* The filter outlives the profile, so daemons need us until they end. */
+    while (!launch->can_leave && supervisor_step(&session))
+        ;
     _exit(0);
+}
+
+G_GNUC_NORETURN static void become_supervisor(const Launch *launch)
+{
+    stand_apart(launch);
+    int pid = getpid();
+    char go;
+    GError *error = NULL;
+    if (send(launch->channel, &pid, sizeof pid, 0) > 0 && recv(launch->channel, &go, 1, 0) > 0 &&
+        (!setup_prepare_process(&error) ||
+         !setup_run_tracing_thread(supervise, (void *)launch, &error)))
+        answer_launcher(launch, error);
+    _exit(STATUS_FAILED);
 }
 
 /* The go-between has no exit signal, so no SIGCHLD is left pending for the program. Where orphans
@@ -135,11 +182,8 @@ static bool start_supervisor(const Launch *launch)
     if (between != 0)
         return between > 0 && (stays || TEMP_FAILURE_RETRY(waitpid(between, NULL, __WALL)));
     int supervisor = fork();
-    if (supervisor == 0) {
-        stand_apart(launch);
-        setup_run_tracing_thread(supervise, (void *)launch, NULL);
-        _exit(STATUS_FAILED);
-    }
+    if (supervisor == 0)
+        become_supervisor(launch);
     if (stays && supervisor > 0) {
         setsid();
         close_descriptors(NULL);
@@ -177,6 +221,7 @@ int tracer_launch(const TraceOptions *options, char **argv, GError **error)
     if (!path)
         return status;
     Launch launch = {options, argv, getpid(), .has_stderr = fcntl(STDERR_FILENO, F_GETFD) >= 0};
+    launch.can_leave = rlimits_bound_cpu();
     int ends[2] = {-1, -1};
     bool connected = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) == 0;
     launch.channel = connected ? fcntl(ends[1], F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
@@ -193,7 +238,11 @@ int tracer_launch(const TraceOptions *options, char **argv, GError **error)
         return STATUS_FAILED;
     if (checks_leaks)
         turn_off_leak_checking(&options->hooks);
-    if (!filter_install(filter))
+    if (launch.can_leave)
+        options->hooks.warn(options->hooks.context,
+                            "'ulimit -t' binds pagetrace too, so it must be able to leave early; "
+                            "that means a stop at every system call, which is slower");
+    else if (!filter_install(filter))
         send(ends[0], "", 1, MSG_NOSIGNAL);
     execvp(path, argv);
     int code = errno;

@@ -71,18 +71,29 @@ static bool receive(int fd, Message *message)
     return true;
 }
 
-int mark_socket_open(void)
+void mark_socket_open(Session *session)
 {
     int fd = open_socket();
     Address address = address_of(gettid());
     if (fd < 0 || bind(fd, (struct sockaddr *)&address.address, address.length) < 0) {
+        session_warn(session,
+                     "'pagetrace mark' will not work in this run: cannot listen on the socket "
+                     "@%s: %s; marks that the program makes itself still do",
+                     address.address.sun_path + 1, g_strerror(errno));
         if (fd >= 0)
             close(fd);
-        return -1;
+        return;
     }
     fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, gettid()});
     fcntl(fd, F_SETFL, O_NONBLOCK | O_ASYNC);
-    return fd;
+    session->mark_fd = fd;
+}
+
+void mark_socket_close(Session *session)
+{
+    if (session->mark_fd >= 0)
+        close(session->mark_fd);
+    session->mark_fd = -1;
 }
 
 static void answer(const Message *request, const char *text)

@@ -6,6 +6,7 @@
 
 #include "tracer/session.h"
 
-/* For the tracing thread. Raises SIGIO when a request comes. Negative on failure. */
-int mark_socket_open(void);
+/* For the tracing thread. Raises SIGIO when a request comes. Warns on failure. */
+void mark_socket_open(Session *session);
+void mark_socket_close(Session *session);
 void mark_socket_serve(Session *session);

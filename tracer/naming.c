@@ -3,6 +3,8 @@
 #include "profile/restack.h"
 #include "profile/trim.h"
 #include "symbols/namer.h"
+#include "tracer/rescue.h"
+#include "tracer/rlimits.h"
 
 #include <string.h>
 
@@ -32,6 +34,7 @@ struct Naming {
     ModuleSet *modules;
     Namer *namer;
     bool skips_libc_lines, ended;
+    NamingDetail forgone;
     GArray *frames;   /* KnownFrame, as the CallStacks numbers them */
     unsigned visited; /* how many of them catching up has seen */
     uint64_t clock;
@@ -93,7 +96,7 @@ static const char *keep(Naming *naming, const char *text)
 
 /* libc's debug information is slow to open, and reports leave out its allocator and start-up code:
  * often all that a program's stacks have of libc. */
-static unsigned look_up(Naming *naming, CodeAddress address, SourceFrame *frames)
+static unsigned look_up_fully(Naming *naming, CodeAddress address, SourceFrame *frames)
 {
     const char *path = module_path(address.module);
     if (path && strstr(path, "/libc.so")) {
@@ -103,6 +106,52 @@ static unsigned look_up(Naming *naming, CodeAddress address, SourceFrame *frames
             return 1;
     }
     return namer_source(naming->namer, address, frames);
+}
+
+void naming_forgo(Naming *naming, NamingDetail detail)
+{
+    naming->forgone = MAX(naming->forgone, detail);
+}
+
+typedef struct {
+    Naming *naming;
+    CodeAddress address;
+    SourceFrame *frames;
+    unsigned count;
+} LookUp;
+
+static void try_look_up(void *data)
+{
+    LookUp *query = data;
+    Naming *naming = query->naming;
+    if (!naming->forgone)
+        query->count = look_up_fully(naming, query->address, query->frames);
+    else if (naming->forgone == NAMING_LINES)
+        query->frames[0].function = namer_function(naming->namer, query->address);
+}
+
+static void destroy_namer(void *namer)
+{
+    namer_destroy(namer);
+}
+
+static void give_up_a_detail(Naming *naming)
+{
+    naming_forgo(naming, naming->forgone + 1);
+    rescue_run_isolated(destroy_namer, naming->namer);
+    naming->namer = namer_create();
+}
+
+static unsigned look_up(Naming *naming, CodeAddress address, SourceFrame *frames)
+{
+    if (!naming->forgone && rlimits_memory_is_short())
+        give_up_a_detail(naming);
+    for (;; give_up_a_detail(naming)) {
+        LookUp query = {naming, address, frames, 1};
+        frames[0] = (SourceFrame){0};
+        if (rescue_run_isolated(try_look_up, &query))
+            return query.count;
+    }
 }
 
 static void note_trouble(Naming *naming, Module *module)
@@ -303,6 +352,10 @@ void naming_apply(Naming *naming, Profile *draft, const GArray *nodes, uint32_t 
         g_array_append_val(draft->stacks, node);
     }
     pair_table_deinit(&translation.tree);
+    if (naming->forgone)
+        profile_add_note(draft, "'%s' left pagetrace too little memory to find all %s.",
+                         rlimits_memory_name(),
+                         naming->forgone == NAMING_LINES ? "files and lines" : "names");
     for (unsigned i = 0; i < naming->notes->len; i++)
         profile_add_note(draft, "%s", (const char *)naming->notes->pdata[i]);
 }

@@ -10,6 +10,11 @@ typedef struct Naming Naming;
 /* `skips_libc_lines` is for stacks that end all over libc, as those of page faults do. */
 Naming *naming_create(ModuleSet *modules, bool skips_libc_lines);
 
+typedef enum { NAMING_LINES = 1, NAMING_FUNCTIONS } NamingDetail;
+/* Saves memory: does without that detail and finer ones from now on, and notes it. It does so by
+ * itself when memory is short. */
+void naming_forgo(Naming *naming, NamingDetail detail);
+
 /* These are for the thread that unwinds. The first two never wait. */
 
 /* Takes the frames that are new since the last call. Returns whether there is catching up to do. */

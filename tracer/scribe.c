@@ -7,6 +7,7 @@ struct Scribe {
     Naming *naming;
     GAsyncQueue *jobs;
     GThread *thread; /* NULL until there is work, and when none can be started */
+    bool is_unthreaded;
     int will_prepare, saves_pending;
 };
 
@@ -48,7 +49,7 @@ static void *work(void *data)
 
 static void submit(Scribe *scribe, Job job)
 {
-    if (!scribe->thread)
+    if (!scribe->thread && !scribe->is_unthreaded)
         scribe->thread = setup_start_thread("pagetrace-names", work, scribe);
     if (scribe->thread)
         g_async_queue_push(scribe->jobs, g_memdup2(&job, sizeof job));
@@ -60,6 +61,13 @@ Scribe *scribe_create(const TraceHooks *hooks, Naming *naming)
 {
     Scribe *scribe = g_new0(Scribe, 1);
     *scribe = (Scribe){.hooks = hooks, .naming = naming, .jobs = g_async_queue_new()};
+    return scribe;
+}
+
+Scribe *scribe_create_unthreaded(const TraceHooks *hooks, Naming *naming)
+{
+    Scribe *scribe = scribe_create(hooks, naming);
+    scribe->is_unthreaded = true;
     return scribe;
 }
 

@@ -10,6 +10,8 @@ typedef struct Scribe Scribe;
 typedef void SaveCallback(void *data, bool saved);
 
 Scribe *scribe_create(const TraceHooks *hooks, Naming *naming);
+/* One that does its work at once, on the caller's thread. */
+Scribe *scribe_create_unthreaded(const TraceHooks *hooks, Naming *naming);
 /* Waits for what it was given. */
 void scribe_destroy(Scribe *scribe);
 

@@ -3,7 +3,9 @@
 #include "profile/error.h"
 #include "profile/units.h"
 #include "tracer/code_files.h"
+#include "tracer/error_stream.h"
 #include "tracer/mark_socket.h"
+#include "tracer/rlimits.h"
 #include "tracer/setup.h"
 #include "tracer/stack_watch.h"
 #include "tracer/ticker.h"
@@ -107,7 +109,8 @@ bool session_init(Session *session, const TraceOptions *options, int pid, char *
                    .heap = options->heap};
     session->recorder = recorder_create(describe_run(options, pid, command), books);
     session->tasks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    waiter_init(&session->waiter, session->tasks, session->recorder->facts->machine.cpus);
+    waiter_init(&session->waiter, session->tasks,
+                session->recorder->facts->machine.cpus > 1 && !rlimits_bound_cpu());
     procfs_init(&session->procfs);
     session->ignored_frames = g_byte_array_new();
     session->modules = module_set_create();
@@ -118,7 +121,7 @@ bool session_init(Session *session, const TraceOptions *options, int pid, char *
     session->file_jobs = file_jobs_create();
     session->scribe = scribe_create(&options->hooks, session->naming);
     session->warnings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    session->mark_fd = mark_socket_open();
+    mark_socket_open(session);
     session->start_us = g_get_monotonic_time();
     return true;
 }
@@ -163,12 +166,13 @@ void session_end(Session *session, Ending ending)
     touch_end(session);
     ticker_stop();
     session->recorder->facts->ending = ending;
+    rlimits_release_reserve();
+    error_stream_open(session->error_stream);
     if (session->started)
         session_save(session, NULL, NULL);
     g_clear_pointer(&session->scribe, scribe_destroy);
     code_files_close_all(session);
-    if (session->mark_fd >= 0)
-        close(session->mark_fd);
+    mark_socket_close(session);
 }
 
 void session_warn(Session *session, const char *format, ...)
@@ -178,8 +182,11 @@ void session_warn(Session *session, const char *format, ...)
     char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
     const TraceHooks *hooks = &session->options->hooks;
-    if (g_hash_table_add(session->warnings, text) && !session->ended)
-        hooks->warn(hooks->context, text);
+    if (!g_hash_table_add(session->warnings, text) || session->ended)
+        return;
+    error_stream_open(session->error_stream);
+    hooks->warn(hooks->context, text);
+    error_stream_close(session->error_stream);
 }
 
 void session_lose_metric(Session *session, Metric metric, char *reason)

@@ -21,6 +21,7 @@ typedef struct StackWatch StackWatch;
 typedef struct Heap Heap;
 typedef struct ImageHeap ImageHeap;
 typedef struct Touch Touch;
+typedef struct ErrorStream ErrorStream;
 
 /* The body may unlink the current item. */
 // NOLINTBEGIN(bugprone-macro-parentheses): it declares its first argument
@@ -195,13 +196,14 @@ struct Session {
     Scribe *scribe;
     Heap *heap; /* NULL without --heap */
     GHashTable *warnings;
+    ErrorStream *error_stream;
     Touch *touch; /* NULL without --touch */
 
     TreeResidency residency;
     Budget stop_budget;  /* while a thread waits for us */
     Budget timer_budget; /* while the program runs */
     Budget *budget;      /* whichever applies now */
-    uint64_t next_tick_us, next_save_us;
+    uint64_t next_tick_us, next_save_us, next_limits_us;
     uint64_t stops;
     bool changed_since_save;
 };

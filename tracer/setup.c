@@ -1,15 +1,14 @@
 #include "tracer/setup.h"
 
 #include "profile/error.h"
-#include "profile/units.h"
 #include "tracer/proc.h"
+#include "tracer/rlimits.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -63,26 +62,15 @@ bool setup_explain_refusal(int pid, int code, bool attaching, GError **error)
                 lead, g_strerror(code));
 }
 
-void setup_prepare_process(void)
+bool setup_prepare_process(GError **error)
 {
-    const int resources[] = {RLIMIT_NOFILE, RLIMIT_AS, RLIMIT_DATA, RLIMIT_CPU};
-    for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
-        struct rlimit limit;
-        if (getrlimit(resources[i], &limit) == 0)
-            setrlimit(resources[i], &(struct rlimit){limit.rlim_max, limit.rlim_max});
-    }
-    /* libdw needs more stack than a low `ulimit -s` gives. */
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 8 * MIB);
-    pthread_setattr_default_np(&attributes);
-    pthread_attr_destroy(&attributes);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     signal(SIGCHLD, SIG_DFL);
     /* While we are stopped, so is the program. */
     signal(SIGTSTP, SIG_IGN);
     signal(SIGTTOU, SIG_IGN);
+    return rlimits_adopt(error);
 }
 
 static sigset_t block_signals(void)
@@ -91,6 +79,8 @@ static sigset_t block_signals(void)
     sigfillset(&blocked);
     sigdelset(&blocked, SIGBUS);
     sigdelset(&blocked, SIGSEGV);
+    sigdelset(&blocked, SIGABRT);
+    sigdelset(&blocked, SIGTRAP);
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     return before;
 }
@@ -108,7 +98,7 @@ bool setup_run_tracing_thread(GThreadFunc trace, void *data, GError **error)
     block_signals();
     GThread *thread = setup_start_thread("pagetrace", trace, data);
     if (!thread)
-        return fail(error, "cannot start a thread; check the limits on processes and memory");
+        return fail(error, "cannot start a thread; check 'ulimit -u' and the limits on memory");
     g_thread_join(thread);
     return true;
 }

@@ -9,7 +9,7 @@ bool setup_check_kernel(GError **error);
 /* Sets an error that gives the likely reason why ptrace refused `pid` with `code`, and its cure. */
 bool setup_explain_refusal(int pid, int code, bool attaching, GError **error);
 /* Lets the supervisor use all that the hard limits allow, and survive its own failed writes. */
-void setup_prepare_process(void);
+bool setup_prepare_process(GError **error);
 /* A thread that leaves the signals that end a wait to the tracing one. NULL if none can start. */
 GThread *setup_start_thread(const char *name, GThreadFunc work, void *data);
 /* Runs `trace` to its end on a thread that alone gets the signals that it unblocks. */

@@ -64,6 +64,11 @@ void stop_consume(const Stop *stop)
     waitid(P_PID, stop->tid, &info, state | WNOHANG | __WALL);
 }
 
+bool stop_is_pending(int tid)
+{
+    return peek(tid, WNOHANG).kind != STOP_NOTHING;
+}
+
 bool thread_is_traced(int tid)
 {
     siginfo_t info;
@@ -82,9 +87,9 @@ uint64_t stop_peek(int tid, uint64_t address)
     return errno ? 0 : word;
 }
 
-void waiter_init(Waiter *waiter, GHashTable *tasks, unsigned cpus)
+void waiter_init(Waiter *waiter, GHashTable *tasks, bool can_poll)
 {
-    *waiter = (Waiter){.tasks = tasks, .can_poll = cpus > 1};
+    *waiter = (Waiter){.tasks = tasks, .can_poll = can_poll};
     waiter->sweep = g_array_new(false, false, sizeof(int));
 }
 
@@ -118,7 +123,7 @@ static Stop poll_briefly(Waiter *waiter)
     if (!waiter->can_poll || (waiter->polls_to_skip && waiter->polls_to_skip--))
         return (Stop){0};
     bool many = g_hash_table_size(waiter->tasks) > MANY_TASKS;
-    int tid = many && waiter->since_sweep % 16 ? waiter->last_tid : 0;
+    int tid = many && waiter->since_sweep % 16 ? waiter->last.tid : 0;
     int64_t until_us = g_get_monotonic_time() + POLL_US;
     do {
         Stop stop = peek(tid, WNOHANG);
@@ -139,6 +144,6 @@ Stop waiter_next(Waiter *waiter)
         stop = poll_briefly(waiter);
     if (!stop.kind)
         stop = peek(0, 0);
-    waiter->last_tid = stop.tid;
+    waiter->last = stop;
     return stop;
 }

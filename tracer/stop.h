@@ -27,16 +27,17 @@ typedef struct {
     GHashTable *tasks; /* keyed by tid; not owned */
     GArray *sweep;     /* tids yet to be asked in turn, so that none starves */
     unsigned since_sweep;
-    int last_tid;
+    Stop last;
     bool can_poll;
     unsigned polls_to_skip, skip_after_miss;
 } Waiter;
 
-void waiter_init(Waiter *waiter, GHashTable *tasks, unsigned cpus);
+void waiter_init(Waiter *waiter, GHashTable *tasks, bool can_poll);
 /* Only peeks: the same stop comes again until the thread is resumed or the stop consumed. */
 Stop waiter_next(Waiter *waiter);
 
 void stop_consume(const Stop *stop);
+bool stop_is_pending(int tid);
 /* Whether we trace this thread and have not yet consumed its death. */
 bool thread_is_traced(int tid);
 /* The new thread's id at STOP_CLONE, the former id at STOP_EXEC, the status at STOP_EXIT. */

@@ -3,6 +3,7 @@
 #include "tracer/calls.h"
 #include "tracer/clone.h"
 #include "tracer/code_files.h"
+#include "tracer/error_stream.h"
 #include "tracer/filter.h"
 #include "tracer/forecast.h"
 #include "tracer/heap.h"
@@ -299,10 +300,20 @@ static void handle(Session *session, const Stop *stop)
     }
 }
 
+/* Any other stop comes again. */
+void supervisor_recover(Session *session)
+{
+    Stop stop = session->waiter.last;
+    const Task *task = task_find(session, stop.tid);
+    if (stop.kind == STOP_EXEC && !(task && task->files_link.data) && !stop_is_pending(stop.tid))
+        ptrace(PTRACE_CONT, stop.tid, NULL, 0);
+}
+
 bool supervisor_step(Session *session)
 {
     if (ticker_is_due(session)) {
         ticker_tick(session);
+        error_stream_check(session->error_stream, session);
         release_orphans(session);
     }
     resume_those_with_files(session);

@@ -9,5 +9,7 @@
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |      \
      PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
 
+/* After a step was abandoned: sees that its thread is not left stopped. */
+void supervisor_recover(Session *session);
 /* Handles one stop or one tick. False when nothing is traced any more. */
 bool supervisor_step(Session *session);

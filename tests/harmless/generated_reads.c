@@ -63,6 +63,7 @@ static int read_on(void)
 {
     int fd = open("/dev/urandom", O_RDONLY);
     fcntl(0, F_SETFL, O_NONBLOCK);
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     say("reading\n");
     do
         require(read(fd, data, BYTES) == BYTES);

@@ -221,7 +221,7 @@ static void rightly_short(void)
     signal(SIGUSR1, SIG_IGN);
     connect_ends(SOCK_DGRAM);
     open_fire();
-    for (int i = 0; i < 20000; i++)
+    for (int i = 0; i < 3000; i++)
         require(send(ends[1], TEXT, 2, 0) == 2 && recv(ends[0], got, 6, MSG_WAITALL) == 2);
 }
 

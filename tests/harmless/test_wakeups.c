@@ -23,7 +23,8 @@ Test(wakeups, also_where_descriptors_cannot_be_copied)
 {
     const char *cases[] = {"waitall_message", "peek", "datagram_batch", "sends"};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-        output_of(run(TESTS_BUILD_DIR "/harmless/without_getfd", RECORD, PARTIAL_WAITS, cases[i]));
+        output_of(run(TESTS_BUILD_DIR "/harmless/refusing", "pidfd_getfd", RECORD, PARTIAL_WAITS,
+                      cases[i]));
 }
 
 Test(wakeups, attaching_cuts_no_generated_read_short)
@@ -31,8 +32,6 @@ Test(wakeups, attaching_cuts_no_generated_read_short)
     Child reader = child_start(GENERATED_READS, "on");
     child_line(reader.out);
     Result attached = record("--pid", text_of("%d", reader.pid), "--duration", "100ms");
-    if (strstr(attached.err, "ptrace_scope"))
-        cr_skip_test("Yama forbids attaching");
     output_of(attached);
     output_of(child_finish(&reader));
 }
