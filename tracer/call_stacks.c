@@ -1,8 +1,10 @@
 #include "tracer/call_stacks.h"
 
 #include "profile/profile.h"
+#include "tracer/rlimits.h"
 
-enum { NODES_MAX = 8 * 1000 * 1000 };
+/* The second counts what the books and a save need for a node. */
+enum { NODES_MAX = 8 * 1000 * 1000, BYTES_PER_NODE = 384 };
 
 static unsigned hash_frame(const void *key)
 {
@@ -68,9 +70,14 @@ uint32_t call_stacks_pseudo(CallStacks *stacks, const char *name)
     return push(stacks, 0, &(RawFrame){.pseudo = name});
 }
 
+bool call_stacks_are_full(const CallStacks *stacks)
+{
+    return stacks->tree.pairs->len > MIN(NODES_MAX, rlimits_memory_bytes() / BYTES_PER_NODE);
+}
+
 uint32_t call_stacks_intern(CallStacks *stacks, const Backtrace *backtrace)
 {
-    if (backtrace->count == 0 || stacks->tree.pairs->len > NODES_MAX)
+    if (backtrace->count == 0 || call_stacks_are_full(stacks))
         return call_stacks_pseudo(stacks, FRAME_NO_STACK);
     uint32_t stack = backtrace->cut_short ? call_stacks_pseudo(stacks, FRAME_CUT_SHORT) : 0;
     for (unsigned i = backtrace->count; i-- > 0;)

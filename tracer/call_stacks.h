@@ -34,7 +34,8 @@ static inline bool call_stacks_names_generated(const CallStacks *stacks)
     return stacks->generated_frames >= GENERATED_FRAMES_MAX;
 }
 
-/* Past a limit on the table's size, new stacks all become FRAME_NO_STACK. */
+bool call_stacks_are_full(const CallStacks *stacks);
+/* Once they are full, new stacks all become FRAME_NO_STACK. */
 uint32_t call_stacks_intern(CallStacks *stacks, const Backtrace *backtrace);
 /* The stack that is just this pseudo-frame. `name` must be a literal. */
 uint32_t call_stacks_pseudo(CallStacks *stacks, const char *name);

@@ -33,7 +33,7 @@ bool early_end_is_forced(Session *session)
     const char *limit = rlimits_reached();
     if (!limit)
         return false;
-    rlimits_release_reserve();
+    rlimits_release_reserve(RESERVE_SAVING);
     note_limit(session, limit);
     session_warn(session, "recording " ENDED_EARLY "; raise that to record it all",
                  duration_text(session_now_us(session)).text, limit);
@@ -65,13 +65,14 @@ static void save_anew(void *data)
 {
     Session *session = data;
     Profile *facts = session->recorder->facts;
-    if (facts->ending.kind == END_RUNNING) {
+    bool has_tried = facts->ending.kind != END_RUNNING;
+    if (!has_tried) {
         facts->ending.kind = END_DETACHED;
         mark_detached(session);
         note_limit(session, rlimits_memory_name());
     }
     Naming *naming = naming_create(session->modules, true);
-    naming_forgo(naming, NAMING_LINES);
+    naming_forgo(naming, has_tried ? NAMING_STACKS : NAMING_LINES);
     session->scribe = scribe_create_unthreaded(&session->options->hooks, naming);
     session_save(session, NULL, NULL);
 }
@@ -80,7 +81,8 @@ static void save_anew(void *data)
 void early_end_salvage(Session *session)
 {
     const char *limit = rlimits_memory_name();
-    rlimits_release_reserve();
+    rlimits_release_reserve(RESERVE_SAVING);
+    rlimits_release_reserve(RESERVE_SALVAGE);
     session->ended = true;
     session->touch = NULL;
     ticker_stop();

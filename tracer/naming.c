@@ -10,6 +10,10 @@
 
 enum { NOTES_MAX = 10 };
 
+static const char *const detail_names[] = {[NAMING_LINES] = "files and lines",
+                                           [NAMING_FUNCTIONS] = "names",
+                                           [NAMING_STACKS] = "call stacks"};
+
 /* Consecutive items of some array. */
 typedef struct {
     uint32_t first, count;
@@ -321,6 +325,9 @@ static uint32_t translate(void *context, uint32_t raw)
     Translation *translation = context;
     if (!raw || translation->stacks[raw])
         return translation->stacks[raw];
+    if (translation->naming->forgone == NAMING_STACKS)
+        return pair_table_intern(&translation->tree, 0,
+                                 add_bare_name(translation, FRAME_NO_STACK).first);
     Pair node = g_array_index(translation->nodes, Pair, raw);
     uint32_t stack = translate(translation, node.first);
     FrameRun *run = &translation->runs[node.second];
@@ -354,8 +361,7 @@ void naming_apply(Naming *naming, Profile *draft, const GArray *nodes, uint32_t 
     pair_table_deinit(&translation.tree);
     if (naming->forgone)
         profile_add_note(draft, "'%s' left pagetrace too little memory to find all %s.",
-                         rlimits_memory_name(),
-                         naming->forgone == NAMING_LINES ? "files and lines" : "names");
+                         rlimits_memory_name(), detail_names[naming->forgone]);
     for (unsigned i = 0; i < naming->notes->len; i++)
         profile_add_note(draft, "%s", (const char *)naming->notes->pdata[i]);
 }

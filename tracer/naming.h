@@ -10,7 +10,7 @@ typedef struct Naming Naming;
 /* `skips_libc_lines` is for stacks that end all over libc, as those of page faults do. */
 Naming *naming_create(ModuleSet *modules, bool skips_libc_lines);
 
-typedef enum { NAMING_LINES = 1, NAMING_FUNCTIONS } NamingDetail;
+typedef enum { NAMING_LINES = 1, NAMING_FUNCTIONS, NAMING_STACKS } NamingDetail;
 /* Saves memory: does without that detail and finer ones from now on, and notes it. It does so by
  * itself when memory is short. */
 void naming_forgo(Naming *naming, NamingDetail detail);

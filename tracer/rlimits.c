@@ -19,8 +19,9 @@ static struct {
     rlim_t cpu_s, mapped_bytes, data_bytes;
     int statm_fd;
     uint64_t first_room_bytes, reserve_bytes;
-    void *reserve;
-} limits = {RLIM_INFINITY, RLIM_INFINITY, RLIM_INFINITY, .statm_fd = -1};
+    void *reserves[RESERVE_COUNT];
+} limits = {RLIM_INFINITY, RLIM_INFINITY, RLIM_INFINITY, .statm_fd = -1,
+            .first_room_bytes = UINT64_MAX};
 
 static rlim_t hard_limit(int resource)
 {
@@ -63,16 +64,17 @@ static bool adopt_memory_limits(GError **error)
         return fail(error, "'%s' leaves pagetrace too little memory; raise it by at least %s",
                     room.limit, size_text(LEAST_ROOM_BYTES - room.bytes + MIB).text);
     limits.first_room_bytes = room.bytes;
-    limits.reserve_bytes = MIN(room.bytes / 4, GIB);
-    limits.reserve = mmap(NULL, limits.reserve_bytes, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    limits.reserve_bytes = MIN(room.bytes / 8, GIB);
+    for (Reserve reserve = 0; reserve < RESERVE_COUNT; reserve++)
+        limits.reserves[reserve] = mmap(NULL, limits.reserve_bytes, PROT_READ | PROT_WRITE,
+                                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return true;
 }
 
 /* libdw needs more stack than a low `ulimit -s` gives. */
 static void size_thread_stacks(void)
 {
-    uint64_t share = rlimits_bound_memory() ? limits.first_room_bytes / 32 : UINT64_MAX;
+    uint64_t share = limits.first_room_bytes / 32;
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, CLAMP(share, MIB, 8 * MIB) & -MIB);
@@ -106,6 +108,11 @@ bool rlimits_bound_memory(void)
     return limits.mapped_bytes != RLIM_INFINITY || limits.data_bytes != RLIM_INFINITY;
 }
 
+uint64_t rlimits_memory_bytes(void)
+{
+    return limits.first_room_bytes;
+}
+
 const char *rlimits_memory_name(void)
 {
     return memory_room().limit;
@@ -134,9 +141,9 @@ const char *rlimits_reached(void)
     return room.bytes < MIN(limits.first_room_bytes / 16, 64 * MIB) ? room.limit : NULL;
 }
 
-void rlimits_release_reserve(void)
+void rlimits_release_reserve(Reserve reserve)
 {
-    if (limits.reserve && limits.reserve != MAP_FAILED)
-        munmap(limits.reserve, limits.reserve_bytes);
-    limits.reserve = NULL;
+    void *memory = g_steal_pointer(&limits.reserves[reserve]);
+    if (memory && memory != MAP_FAILED)
+        munmap(memory, limits.reserve_bytes);
 }

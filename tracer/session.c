@@ -155,6 +155,12 @@ void session_save(Session *session, SaveCallback *done, void *data)
         g_ptr_array_add(lists, process.threads);
         g_array_append_val(live, process);
     }
+    if (rlimits_bound_memory() && call_stacks_are_full(&session->stacks))
+        profile_add_note(
+            session->recorder->facts,
+            "'%s' left pagetrace too little memory for all call stacks; later ones are "
+            "%s.",
+            rlimits_memory_name(), FRAME_NO_STACK);
     Profile *draft = recorder_draft(session->recorder, (LiveProcess *)live->data, live->len);
     scribe_save(session->scribe, draft, &session->stacks, done, data);
     session->changed_since_save = false;
@@ -166,7 +172,7 @@ void session_end(Session *session, Ending ending)
     touch_end(session);
     ticker_stop();
     session->recorder->facts->ending = ending;
-    rlimits_release_reserve();
+    rlimits_release_reserve(RESERVE_SAVING);
     error_stream_open(session->error_stream);
     if (session->started)
         session_save(session, NULL, NULL);

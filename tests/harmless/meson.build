@@ -1,4 +1,4 @@
-foreach name : ['generated_reads', 'many_stacks', 'partial_waits', 'refusing']
+foreach name : ['generated_reads', 'many_mappings', 'many_stacks', 'partial_waits', 'refusing']
   executable(name, name + '.c', c_args: fixture_args, include_directories: root,
     dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 endforeach

@@ -1,6 +1,7 @@
 /* The supervisor inherits the user's limits. It lives within them, or refuses to start. */
 #include "tests/tracer/expect.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 #define MANY_STACKS TESTS_BUILD_DIR "/harmless/many_stacks"
@@ -41,13 +42,35 @@ Test(limits, on_file_size)
     assert_ran_or_refused("-f", 2000);
 }
 
+Test(limits, too_many_stacks_for_the_memory_cost_only_stacks)
+{
+    skip_if_sanitized();
+    assert_equal(under("-d 24000", RECORD, "--depth", "200", MANY_STACKS, "5000").code, 7);
+    assert_equal(json_int_at(report_json("--at", "exit"), "exit.code"), 7);
+    assert_contains(report("--view", "tree"), "too little memory for all call stacks");
+}
+
 Test(limits, running_out_of_memory_ends_only_the_recording)
 {
     skip_if_sanitized();
-    Result result = under("-d 20000", RECORD, "--depth", "200", MANY_STACKS, "12000");
+    Result result = under("-d 20000", RECORD, TESTS_BUILD_DIR "/harmless/many_mappings");
     assert_equal(result.code, 7);
-    cr_assert_str_eq(result.out, "done\n");
     assert_contains(result.err, "ulimit -d");
+    assert_contains(report("--view", "tree"), "the program went on");
+}
+
+/* As if a library had asked for a large block. */
+Test(limits, so_does_a_failure_without_warning)
+{
+    skip_if_sanitized();
+    Child server = child_start("sh", "-c", "ulimit -v 4000000 && exec \"$@\"", "sh", RECORD,
+                               fixture("server"));
+    child_line(server.out);
+    int tracing_thread = (int)status_number(server.pid, "TracerPid");
+    cr_assert(tgkill((int)status_number(tracing_thread, "Tgid"), tracing_thread, SIGSEGV) == 0);
+    assert_contains(child_line(server.err), "ran out of memory");
+    cr_assert_str_eq(child_ask(&server, 'm'), "done");
+    output_of(child_finish(&server));
     assert_contains(report("--view", "tree"), "the program went on");
 }
 
