@@ -177,7 +177,7 @@ static bool report(Request *request, const char *path, GError **error)
         return false;
     request->selection = selection;
     if (request->output)
-        return atomic_file_write(request->output, write_report, request, error);
+        return atomic_file_write_waiting(request->output, write_report, request, error);
     return (write_report(stdout, request) && fflush(stdout) == 0) ||
            fail(error, "cannot write the report: %s", g_strerror(errno));
 }

@@ -164,7 +164,8 @@ FileImage *file_image_open(const char *path, FileBudget *budget, bool copy_if_sm
     if (fd < 0)
         return NULL;
     FileImage *image = image_of_file(fd, &status, budget, copy_if_small);
-    if (image && image->mapped && fd < getdtablesize() / 4)
+    /* A memfd can hold data beside its code, as that of --heap does, so a write shows nothing. */
+    if (image && image->mapped && status.st_nlink && fd < getdtablesize() / 4)
         image->fd = fd;
     else
         close(fd);

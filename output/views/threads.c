@@ -32,28 +32,18 @@ static void group_destroy(void *group)
     g_free(group);
 }
 
-/* NULL when unknown. */
-static const Frame *start_frame(const Profile *profile, Trimmer *trimmer, const Thread *thread)
-{
-    ShownStack shown;
-    trimmer_apply(trimmer, thread->start, &shown);
-    return shown.count ? profile_frame(profile, shown.frames[shown.count - 1]) : NULL;
-}
-
-static char *start_name(const Profile *profile, const Process *process, const Thread *thread,
-                        const Frame *start)
+static char *start_name(const Profile *profile, Trimmer *trimmer, const Process *process,
+                        const Thread *thread, bool *is_telling)
 {
     if (!thread->is_main)
-        return start ? frame_short_name(start) : g_strdup("[unknown]");
+        return thread_start_name(profile, trimmer, thread, is_telling);
     return profile->processes->len > 1 ? g_strconcat("main of ", process_name(process), NULL)
                                        : g_strdup("main");
 }
 
-/* Every thread of Rust's or C++'s library starts in the same function, so its creator tells more.
- */
-static char *group_key(const Thread *thread, const Frame *start, const char *name)
+/* Every thread of Rust's library starts in the same function, so its creator tells more. */
+static char *group_key(const Thread *thread, const char *name, bool is_telling)
 {
-    bool is_telling = start && frame_origin(start) != ORIGIN_LIBRARY;
     return g_strdup_printf("%" PRIu64 " %u %s", thread->stack_size,
                            is_telling ? 0 : thread->created_by, name);
 }
@@ -88,9 +78,9 @@ static GPtrArray *groups_create(const Selection *selection, Trimmer *trimmer)
         for (unsigned j = 0;
              (selection->process ?: process) == process && j < process->threads->len; j++) {
             const Thread *thread = &g_array_index(process->threads, Thread, j);
-            const Frame *frame = start_frame(profile, trimmer, thread);
-            g_autofree char *start = start_name(profile, process, thread, frame);
-            g_autofree char *key = group_key(thread, frame, start);
+            bool is_telling = true;
+            g_autofree char *start = start_name(profile, trimmer, process, thread, &is_telling);
+            g_autofree char *key = group_key(thread, start, is_telling);
             Group *group = g_hash_table_lookup(by_key, key);
             if (!group) {
                 group =

@@ -89,6 +89,20 @@ Test(toolchains, cplusplus)
     assert_takes(profile("./clang"), stack, 1);
 }
 
+Test(toolchains, a_std_thread_starts_in_the_function_that_it_was_given)
+{
+    static const char *const options[] = {"-O2 -Wl,-z,noseparate-code", "-O0 -g -static"};
+    static const char *const starts[] = {"main::{lambda()#1}", "idle",       "hungry",
+                                         "Clerk::wait",        "Clerk::run", "Clerk"};
+    for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
+        shell("g++ %s -pthread \"$F/threads.cc\" -o p", options[i]);
+        output_of(pagetrace("-q", "-o", "p.json", "--stacks", "./p"));
+        const char *view = output_of(pagetrace("report", "--view", "threads", "p.json"));
+        for (size_t j = 0; j < G_N_ELEMENTS(starts); j++)
+            assert_contains(view, text_of("KiB  %s\n", starts[j]));
+    }
+}
+
 Test(toolchains, rust)
 {
     static const char *const manglings[] = {"", "-C symbol-mangling-version=v0"};
