@@ -202,7 +202,8 @@ static bool await_supervisor(int channel, GError **error)
             TEMP_FAILURE_RETRY(recv(channel, answer, sizeof answer - 1, 0)) > 0)
             return !*answer || fail(error, "%s", answer);
     }
-    return fail(error, "the supervisor could not start; check the limits on processes and memory");
+    return fail(error,
+                "the supervisor could not start; check 'ulimit -u' and the limits on memory");
 }
 
 /* LeakSanitizer uses ptrace itself, and fails the program when it cannot. */

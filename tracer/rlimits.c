@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define LEAST_ROOM_BYTES (16 * MIB)
+#define AMPLE_ROOM_BYTES (32 * MIB) /* for debug information the size of libc's */
 enum { LEAST_DESCRIPTORS = 20, SAVING_CPU_S = 60 };
 
 static struct {
@@ -54,10 +55,12 @@ static Room memory_room(void)
     return mapped < data ? (Room){mapped, "ulimit -v"} : (Room){data, "ulimit -d"};
 }
 
-/* Each further arena of malloc's would take 64 MiB of addresses. */
+/* Each further arena of malloc's would take 64 MiB of addresses, and without a fixed threshold it
+ * would keep large blocks that are freed. */
 static bool adopt_memory_limits(GError **error)
 {
     mallopt(M_ARENA_MAX, 1);
+    mallopt(M_MMAP_THRESHOLD, 128 * KIB);
     limits.statm_fd = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
     Room room = memory_room();
     if (room.bytes < LEAST_ROOM_BYTES)
@@ -120,7 +123,8 @@ const char *rlimits_memory_name(void)
 
 bool rlimits_memory_is_short(void)
 {
-    return rlimits_bound_memory() && memory_room().bytes < MIN(limits.first_room_bytes / 4, GIB);
+    return rlimits_bound_memory() &&
+           memory_room().bytes < CLAMP(limits.first_room_bytes / 4, AMPLE_ROOM_BYTES, GIB);
 }
 
 static bool cpu_is_spent(void)

@@ -163,6 +163,7 @@ Test(unharmed, an_exec_that_dies_half_way)
 
 Test(unharmed, low_limits_do_not_crash_the_supervisor)
 {
+    skip_if_sanitized();
     check_expectations(
         output_of(run("sh", "-c", "ulimit -s 64; ulimit -v 200000; exec \"$@\"", "sh", RECORD,
                       "--ignore-fn", "nothing", fixture("last_peak"))));
