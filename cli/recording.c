@@ -7,6 +7,7 @@
 #include "output/summary.h"
 #include "profile/error.h"
 
+#include <jansson.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -148,6 +149,7 @@ bool recording_connect(Recording *recording, const char *program, TraceOptions *
     *kept = -1;
     if (paths[1] && is_same_file(paths[0], paths[1]))
         return fail(error, "-o and --massif-out-file both name '%s'; give each its own", paths[1]);
+    json_set_alloc_funcs(g_malloc, g_free); /* so that a lack of memory drops no value in silence */
     options->kept_fds = recording->kept_fds;
     options->hooks = (TraceHooks){save, warn, recording};
     return true;

@@ -60,6 +60,11 @@ void early_end_save(Session *session)
     session_end(session, (Ending){END_DETACHED, 0});
 }
 
+static void take_census(void *session)
+{
+    residency_take_census(session);
+}
+
 /* The former scribe and its naming may be stuck. */
 static void save_anew(void *data)
 {
@@ -83,10 +88,13 @@ void early_end_salvage(Session *session)
     const char *limit = rlimits_memory_name();
     rlimits_release_reserve(RESERVE_SAVING);
     rlimits_release_reserve(RESERVE_SALVAGE);
+    bool was_recording = session->started && !session->ended;
     session->ended = true;
     session->touch = NULL;
     ticker_stop();
     error_stream_open(session->error_stream);
+    if (was_recording)
+        rescue_run_briefly(take_census, session);
     bool saved = session->started && rescue_run_briefly(save_anew, session);
     fprintf(stderr, "pagetrace: ran out of memory under '%s', so %s; raise that limit\n", limit,
             saved ? "the profile is incomplete" : "the last profile was not written");

@@ -98,6 +98,8 @@ static bool seize(Session *session, const Launch *launch, GError **error)
     task_join(task_create(session, pid), session->main);
     if (!touch_follow_main(session, error))
         return false;
+    if (!is_output(launch, STDERR_FILENO))
+        session->error_stream = error_stream_create();
     long options = SUPERVISOR_PTRACE_OPTIONS;
     if (launch->can_leave)
         session->mode = MODE_EVERY_CALL;
@@ -106,8 +108,6 @@ static bool seize(Session *session, const Launch *launch, GError **error)
     if (ptrace(PTRACE_SEIZE, pid, NULL, options) < 0)
         return setup_explain_refusal(pid, errno, false, error);
     session->launch_fd = launch->channel;
-    if (!is_output(launch, STDERR_FILENO))
-        session->error_stream = error_stream_create();
     return true;
 }
 

@@ -5,18 +5,6 @@
 
 #include <sys/prctl.h>
 
-/* Starts a child that signals us until we end. */
-OWN_FRAME void open_fire(void)
-{
-    int parent = getpid();
-    if (fork())
-        return;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    while (kill(parent, SIGWINCH) == 0)
-        usleep(500); /* the pace of the signals */
-    _exit(0);
-}
-
 OWN_FRAME int is_asleep(int pid)
 {
     char text[512] = "";
@@ -24,6 +12,22 @@ OWN_FRAME int is_asleep(int pid)
     int fd = open(text, O_RDONLY);
     require(read(fd, text, sizeof text - 1) > 0 && close(fd) == 0);
     return strrchr(text, ')')[2] == 'S';
+}
+
+/* Starts a child that signals us until we end. Its pace follows the machine's speed, so that there
+ * is time to get on between signals. */
+OWN_FRAME void open_fire(void)
+{
+    int parent = getpid();
+    if (fork())
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    while (kill(parent, SIGWINCH) == 0) {
+        for (int i = 0; i < 50; i++)
+            is_asleep(getpid());
+        usleep(200);
+    }
+    _exit(0);
 }
 
 /* Signals a process that waits in a call, and returns when it waits again. */

@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#define MANY_STACKS TESTS_BUILD_DIR "/harmless/many_stacks"
+#define MANY_STACKS fixture("../harmless/many_stacks")
 #define under(limit, ...) run("sh", "-c", "ulimit $0 && exec \"$@\"", limit, __VA_ARGS__)
 
 static void assert_ran_or_refused(const char *option, int value)
@@ -53,7 +53,7 @@ Test(limits, too_many_stacks_for_the_memory_cost_only_stacks)
 Test(limits, running_out_of_memory_ends_only_the_recording)
 {
     skip_if_sanitized();
-    Result result = under("-d 20000", RECORD, TESTS_BUILD_DIR "/harmless/many_mappings");
+    Result result = under("-d 20000", RECORD, fixture("../harmless/many_mappings"));
     assert_equal(result.code, 7);
     assert_contains(result.err, "ulimit -d");
     assert_contains(report("--view", "tree"), "the program went on");
@@ -92,7 +92,7 @@ Test(limits, a_run_within_its_cpu_time_is_recorded_whole)
 
 Test(limits, a_mark_socket_that_cannot_be_bound_is_reported)
 {
-    Result result = run(TESTS_BUILD_DIR "/harmless/refusing", "bind", RECORD, "true");
+    Result result = run(fixture("../harmless/refusing"), "bind", RECORD, "true");
     output_of(result);
     assert_contains(result.err, "'pagetrace mark' will not work");
 }

@@ -1,8 +1,8 @@
 /* A signal that the program ignores, or our attaching, neither fails a call nor cuts it short. */
 #include "tests/tracer/expect.h"
 
-#define GENERATED_READS TESTS_BUILD_DIR "/harmless/generated_reads"
-#define PARTIAL_WAITS TESTS_BUILD_DIR "/harmless/partial_waits"
+#define GENERATED_READS fixture("../harmless/generated_reads")
+#define PARTIAL_WAITS fixture("../harmless/partial_waits")
 
 Test(wakeups, reads_of_generated_data_and_copies_are_whole)
 {
@@ -23,8 +23,8 @@ Test(wakeups, also_where_descriptors_cannot_be_copied)
 {
     const char *cases[] = {"waitall_message", "peek", "datagram_batch", "sends"};
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
-        output_of(run(TESTS_BUILD_DIR "/harmless/refusing", "pidfd_getfd", RECORD, PARTIAL_WAITS,
-                      cases[i]));
+        output_of(
+            run(fixture("../harmless/refusing"), "pidfd_getfd", RECORD, PARTIAL_WAITS, cases[i]));
 }
 
 Test(wakeups, attaching_cuts_no_generated_read_short)
