@@ -432,6 +432,25 @@ void residency_before_truncation(Image *caller)
     session_spend(session, since_us);
 }
 
+/* Entered now, or the counters would hide the loss of one file's pages behind a gain of another's.
+ */
+static void expect_object_loss(Image *image, Range range)
+{
+    Residency *residency = &image->residency;
+    Counters counters = residency->counters;
+    uint64_t *bytes = counters.bytes;
+    range_map_for_each (mapping, image->space->mappings, range) {
+        uint64_t held = mapping->shmem ? bytes[METRIC_ANON] - counters.private_bytes
+                                       : bytes[METRIC_RESIDENT] - bytes[METRIC_ANON];
+        uint64_t lost = MIN(held, range_bytes(range_overlap(mapping->range, range)));
+        bytes[METRIC_RESIDENT] -= mapping->object ? lost : 0;
+        bytes[METRIC_ANON] -= mapping->object && mapping->shmem ? lost : 0;
+    }
+    for_each_measured (metric)
+        enter_change(image, metric, &counters, 0);
+    set_counters(image, counters);
+}
+
 void residency_before_release(Image *image, Range range)
 {
     Session *session = image->session;
@@ -444,6 +463,8 @@ void residency_before_release(Image *image, Range range)
     drop = counters.valid ? MIN(drop, residency->counters.bytes[METRIC_RESIDENT]) : 0;
     catch_peak(image, drop, own_margin(session, drop));
     drift_note_release(image, leaving);
+    if (session->images.length > 1 && counters.valid)
+        expect_object_loss(image, range);
     bool ignored = is_ignored_within(image, range);
     for_each_measured (metric) {
         if (ignored)

@@ -1,4 +1,5 @@
-/* A process of 100 MiB ends. Then, until the input ends, three at a time read one 40 MiB file. */
+/* A process of 100 MiB ends. Then, until the input ends, three at a time read one 40 MiB file. It
+ * is a memfd, whose pages reclaim leaves alone. */
 #include "tests/fixtures/fixture.h"
 
 #include <poll.h>
@@ -15,7 +16,7 @@ OWN_FRAME char *read_all(int fd)
 
 int main(void)
 {
-    int fd = open("data", O_RDWR | O_CREAT, 0600), pid = fork();
+    int fd = memfd_create("data", 0), pid = fork();
     if (pid == 0)
         _exit(!touch(map(100 * MIB), 100 * MIB));
     await_success(pid);

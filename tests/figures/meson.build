@@ -1,5 +1,5 @@
-foreach name : ['file_readers', 'large_free', 'racing_mappers', 'repeated_views', 'secret_family',
-                'truncations', 'twin_peaks', 'zero_pages']
+foreach name : ['file_readers', 'large_free', 'racing_mappers', 'repeated_views', 'secret_break',
+                'secret_family', 'swapped_files', 'truncations', 'twin_peaks', 'zero_pages']
   executable(name, name + '.c', c_args: fixture_args, include_directories: root,
     dependencies: dependency('threads'), override_options: ['b_sanitize=none'])
 endforeach

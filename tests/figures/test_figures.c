@@ -17,6 +17,17 @@ Test(figures, a_non_dumpable_family_shares_its_pages)
                                          "--residency", methods[i % 2], program, writers[i / 2])));
 }
 
+Test(figures, a_non_dumpable_child_keeps_its_calls)
+{
+    check_expectations(output_of(run(fixture("launcher"), "user", copy_for_anyone(PAGETRACE_PATH),
+                                     "-q", "-o", "p.json", copy_for_anyone(OWN("secret_break")))));
+}
+
+Test(figures, pages_that_replace_shared_ones_are_seen)
+{
+    check(OWN("swapped_files"));
+}
+
 Test(figures, racing_threads_reach_the_kernels_peak)
 {
     for (int i = 0; i < 15; i++)
@@ -84,7 +95,9 @@ static void check_readers(Child child)
         steady = snapshot->label ? resident : steady;
         if (!steady)
             continue;
-        assert_near(resident, steady, steady / 20);
+        cr_assert(llabs((int64_t)(resident - steady)) <= (int64_t)steady / 20,
+                  "%zu, not %zu, at %zu us with peaks %u", resident, steady,
+                  snapshot->totals.time_us, snapshot->peaks);
         points++;
         trees += snapshot->trees[METRIC_RESIDENT] != NULL;
     }
@@ -99,6 +112,18 @@ Test(timeline, readers_of_one_file_count_it_once)
 Test(timeline, readers_of_one_file_on_an_old_kernel)
 {
     check_readers(child_start(ON_OLD_KERNEL, RECORD, OWN("file_readers")));
+}
+
+Test(timeline, an_idle_run_has_trees_in_any_time_unit)
+{
+    output_of(record("--time-unit=B", "sh", "-c", "sleep 2; :"));
+    const GArray *snapshots = load_snapshots();
+    unsigned trees = 0;
+    for (unsigned i = 0; i < snapshots->len; i++) {
+        const Snapshot *snapshot = &g_array_index(snapshots, Snapshot, i);
+        trees += snapshot->trees[METRIC_RESIDENT] && snapshot->totals.time_us > G_USEC_PER_SEC / 10;
+    }
+    cr_assert(trees >= 10, "%u trees", trees);
 }
 
 Test(timeline, resident_is_never_above_mapped)
