@@ -11,6 +11,7 @@ tracer_sources = files(
   'deadline.c',
   'descriptor.c',
   'drift.c',
+  'estimate.c',
   'early_end.c',
   'error_stream.c',
   'file_jobs.c',

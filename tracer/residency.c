@@ -2,14 +2,12 @@
 
 #include "tracer/audit.h"
 #include "tracer/drift.h"
+#include "tracer/estimate.h"
 #include "tracer/image.h"
 #include "tracer/sighting.h"
 #include "tracer/stack_watch.h"
-#include "tracer/tasks.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 enum {
@@ -19,118 +17,16 @@ enum {
     MARGIN_WITH_RELATIVES = 6,
 };
 
-static bool is_related(const Image *image)
-{
-    return image->family->members > 1;
-}
-
 void residency_note_change(Image *image)
 {
     image->residency.scan_is_current = image->session->residency.is_current = false;
-}
-
-static void set_own(Image *image, Metric metric, uint64_t bytes)
-{
-    image->session->residency.own[metric] += bytes - image->residency.own[metric];
-    image->residency.own[metric] = bytes;
-}
-
-static void set_estimate(Image *image, Metric metric, uint64_t bytes)
-{
-    TreeResidency *tree = &image->session->residency;
-    tree->summed[metric] += bytes - image->residency.estimate[metric];
-    image->residency.estimate[metric] = bytes;
-    if (!tree->largest[metric] || bytes > tree->largest[metric]->residency.estimate[metric])
-        tree->largest[metric] = image;
-}
-
-static Estimate estimate_of(const Image *image, Metric metric)
-{
-    uint64_t bytes = image->residency.estimate[metric];
-    return (Estimate){bytes, bytes, image->residency.counters.drift_bytes};
-}
-
-/* The last census, plus what each process has gained since, errs upward. What is shown leaves out
- * the doubtful part, but is no less than any one process has. */
-static void estimate_tree(Session *session)
-{
-    TreeResidency *tree = &session->residency;
-    for_each_measured (metric) {
-        if (session->images.length == 1) {
-            Image *only = g_queue_peek_head(&session->images);
-            tree->shared[metric] = 0;
-            tree->doubt[metric] = 0;
-            set_own(only, metric, only->residency.estimate[metric]);
-        }
-        uint64_t sum = MAX(tree->shared[metric] + (int64_t)tree->own[metric], 0);
-        uint64_t upper = MIN(sum, tree->summed[metric]);
-        uint64_t lower = sum - MIN(sum, tree->doubt[metric]);
-        if (tree->largest[metric])
-            lower = MAX(lower, tree->largest[metric]->residency.estimate[metric]);
-        lower = MIN(lower, upper);
-        ledger_estimate(session->recorder->whole, metric,
-                        (Estimate){upper, lower, upper - lower + tree->drift_bytes});
-    }
-}
-
-/* Pages of files and shared memory may be another's too, so their gain counts and their loss does
- * not. A relative's counters do not show copy-on-write, but its faults do. */
-static void enter_change(Image *image, Metric metric, const Counters *counters, int64_t faulted)
-{
-    Residency *residency = &image->residency;
-    uint64_t bytes =
-        counters->bytes[metric] - MIN(counters->bytes[metric], residency->ignored[metric]);
-    int64_t objects =
-        (int64_t)(counters->bytes[metric] - counters->private_bytes -
-                  (residency->counters.bytes[metric] - residency->counters.private_bytes));
-    int64_t anon = (int64_t)(bytes - residency->estimate[metric]) - objects;
-    int64_t copied = is_related(image) ? MAX(faulted - anon, 0) : 0;
-    int64_t wanted = (int64_t)residency->own[metric] + anon + copied + MAX(objects, 0);
-    int64_t own = CLAMP(wanted, 0, (int64_t)bytes);
-    image->session->residency.doubt[metric] += llabs(objects) + copied + MAX(own - wanted, 0);
-    set_own(image, metric, own);
-    set_estimate(image, metric, bytes);
-}
-
-static void enter_unshared(Residency *residency, const Counters *counters, int64_t faulted)
-{
-    int64_t change = (int64_t)(counters->private_bytes - residency->counters.private_bytes);
-    int64_t bytes =
-        (int64_t)residency->unshared_bytes + (change < 0 ? change + faulted : MAX(change, faulted));
-    residency->unshared_bytes = CLAMP(bytes, 0, (int64_t)counters->private_bytes);
-}
-
-static void set_counters(Image *image, Counters counters)
-{
-    image->session->residency.drift_bytes +=
-        counters.drift_bytes - image->residency.counters.drift_bytes;
-    image->residency.counters = counters;
-}
-
-static void enter_counters(Image *image, Counters counters)
-{
-    Residency *residency = &image->residency;
-    Session *session = image->session;
-    uint64_t faults = is_related(image) ? proc_read_faults(&image->files) : residency->faults;
-    int64_t faulted = (int64_t)((faults - MIN(faults, residency->faults)) * session->page_bytes);
-    if (faulted || memcmp(counters.bytes, residency->counters.bytes, sizeof counters.bytes) != 0) {
-        residency_note_change(image);
-        session->changed_since_save = true;
-    }
-    for_each_measured (metric)
-        enter_change(image, metric, &counters, faulted);
-    enter_unshared(residency, &counters, faulted);
-    set_counters(image, counters);
-    residency->faults = faults;
-    for_each_measured (metric)
-        ledger_estimate(image->space->ledger, metric, estimate_of(image, metric));
 }
 
 Counters residency_refresh(Image *image)
 {
     Counters counters = image_read_counters(image);
     if (counters.valid) {
-        enter_counters(image, counters);
+        estimate_enter_counters(image, counters);
         estimate_tree(image->session);
     }
     return counters;
@@ -142,7 +38,7 @@ void residency_refresh_all(Session *session)
     queue_for_each (image, Image, &session->images) {
         Counters counters = image_read_counters(image);
         if (counters.valid)
-            enter_counters(image, counters);
+            estimate_enter_counters(image, counters);
     }
     estimate_tree(session);
     session->residency.refreshed_us = session_now_us(session);
@@ -156,35 +52,11 @@ bool residency_can_visit_all(const Session *session)
     return session->images.length <= FEW_IMAGES || session_can_afford(session);
 }
 
-static void join_family(Image *image, Image *parent)
-{
-    Session *session = image->session;
-    parent->residency.faults = proc_read_faults(&parent->files);
-    parent->residency.lent_bytes += parent->residency.unshared_bytes;
-    parent->residency.unshared_bytes = 0;
-    parent->residency.borrowers++;
-    image->residency.lender_pid = parent->owner->pid;
-    set_counters(image, image->owner->at_fork);
-    session->residency.related_images += is_related(parent) ? 1 : 2;
-    image->family = parent->family;
-    image->family->members++;
-    range_map_erase(parent->space->solid, RANGE_ALL);
-    for_each_measured (metric) {
-        session->residency.shared[metric] += (int64_t)parent->residency.own[metric];
-        set_own(parent, metric, 0);
-        uint64_t inherited = image->owner->at_fork.bytes[metric];
-        image->residency.ignored[metric] = MIN(parent->residency.ignored[metric], inherited);
-        set_estimate(image, metric, inherited - image->residency.ignored[metric]);
-        ledger_estimate(image->space->ledger, metric, estimate_of(image, metric));
-    }
-    session->residency.is_current = false;
-}
-
 void residency_begin(Image *image, Image *parent)
 {
     Session *session = image->session;
     if (parent) {
-        join_family(image, parent);
+        estimate_fork(image, parent);
         return;
     }
     image->family = g_memdup2(&(Family){.members = 1}, sizeof(Family));
@@ -200,51 +72,9 @@ void residency_begin(Image *image, Image *parent)
     }
 }
 
-static void return_borrowed(const Image *image)
-{
-    const Tracee *lender = tracee_find(image->session, image->residency.lender_pid);
-    if (!lender || !lender->image || lender->image->family != image->family)
-        return;
-    Residency *residency = &lender->image->residency;
-    if (residency->borrowers && --residency->borrowers == 0) {
-        residency->unshared_bytes += residency->lent_bytes;
-        residency->lent_bytes = 0;
-    }
-}
-
-static const Image *find_largest_other(const Image *image, Metric metric)
-{
-    const Image *largest = NULL;
-    queue_for_each (other, Image, &image->session->images) {
-        if (other != image &&
-            (!largest || other->residency.estimate[metric] > largest->residency.estimate[metric]))
-            largest = other;
-    }
-    return largest;
-}
-
 void residency_end(Image *image)
 {
-    TreeResidency *tree = &image->session->residency;
-    const Residency *residency = &image->residency;
-    for_each_measured (metric) {
-        /* Nobody else may have had the rest, unless it has only ever borrowed that. */
-        if (residency->scan || residency->borrowers || !is_related(image))
-            tree->doubt[metric] += residency->estimate[metric] -
-                                   MIN(residency->estimate[metric], residency->own[metric]);
-        set_own(image, metric, 0);
-        set_estimate(image, metric, 0);
-        if (tree->largest[metric] == image)
-            tree->largest[metric] = find_largest_other(image, metric);
-    }
-    set_counters(image, (Counters){0});
-    if (image->blind && is_related(image))
-        return_borrowed(image);
-    tree->is_current = false;
-    if (is_related(image))
-        tree->related_images -= image->family->members == 2 ? 2 : 1;
-    if (--image->family->members == 0)
-        g_free(image->family);
+    estimate_end(image);
     g_clear_pointer(&image->residency.scan, scan_destroy);
 }
 
@@ -255,11 +85,11 @@ static void take_own_census(Image *image)
     Session *session = image->session;
     Counters counters = image_read_counters(image);
     if (counters.valid)
-        enter_counters(image, counters);
-    if (counters.valid && (!residency->scan_is_current || is_related(image))) {
+        estimate_enter_counters(image, counters);
+    if (counters.valid && (!residency->scan_is_current || image_is_related(image))) {
         audit_check(image, counters, true);
         stack_watch_measure_all(image->owner);
-        Scan *scan = sighting_scan(image, is_related(image));
+        Scan *scan = sighting_scan(image, image_is_related(image));
         if (scan) {
             g_clear_pointer(&residency->scan, scan_destroy);
             residency->scan = scan;
@@ -276,9 +106,9 @@ static void take_own_census(Image *image)
     for_each_measured (metric)
         residency->ignored[metric] = census.ignored_bytes[metric] + census.own_bytes[metric];
     if (drift_reset(image, &census) && (counters = image_read_counters(image)).valid)
-        enter_counters(image, counters);
+        estimate_enter_counters(image, counters);
     for_each_measured (metric)
-        set_estimate(image, metric, census.bytes[metric]);
+        estimate_set(image, metric, census.bytes[metric]);
     if (session->images.length == 1) {
         estimate_tree(session);
         session->residency.is_current = true;
@@ -296,12 +126,12 @@ static void take_tree_census(Session *session)
     estimate_tree(session); /* which the census is about to judge */
     queue_for_each (image, Image, &session->images) {
         /* A child that is leaving by exec has only what it shares, or has been measured. */
-        bool leaving = image->execs_in_flight && is_related(image);
+        bool leaving = image->execs_in_flight && image_is_related(image);
         if (!image->residency.scan || leaving)
             continue;
         g_ptr_array_add(scans, image->residency.scan);
         for_each_measured (metric)
-            set_own(
+            estimate_set_own(
                 image, metric,
                 MIN(scan_private_bytes(image->residency.scan), image->residency.estimate[metric]));
     }
@@ -432,25 +262,6 @@ void residency_before_truncation(Image *caller)
     session_spend(session, since_us);
 }
 
-/* Entered now, or the counters would hide the loss of one file's pages behind a gain of another's.
- */
-static void expect_object_loss(Image *image, Range range)
-{
-    Residency *residency = &image->residency;
-    Counters counters = residency->counters;
-    uint64_t *bytes = counters.bytes;
-    range_map_for_each (mapping, image->space->mappings, range) {
-        uint64_t held = mapping->shmem ? bytes[METRIC_ANON] - counters.private_bytes
-                                       : bytes[METRIC_RESIDENT] - bytes[METRIC_ANON];
-        uint64_t lost = MIN(held, range_bytes(range_overlap(mapping->range, range)));
-        bytes[METRIC_RESIDENT] -= mapping->object ? lost : 0;
-        bytes[METRIC_ANON] -= mapping->object && mapping->shmem ? lost : 0;
-    }
-    for_each_measured (metric)
-        enter_change(image, metric, &counters, 0);
-    set_counters(image, counters);
-}
-
 void residency_before_release(Image *image, Range range)
 {
     Session *session = image->session;
@@ -464,14 +275,14 @@ void residency_before_release(Image *image, Range range)
     catch_peak(image, drop, own_margin(session, drop));
     drift_note_release(image, leaving);
     if (session->images.length > 1 && counters.valid)
-        expect_object_loss(image, range);
+        estimate_object_loss(image, range);
     bool ignored = is_ignored_within(image, range);
     for_each_measured (metric) {
         if (ignored)
             residency->ignored[metric] -= MIN(residency->ignored[metric], drop);
-        if (is_related(image)) {
+        if (image_is_related(image)) {
             uint64_t own_drop = MIN(residency->own[metric], drop);
-            set_own(image, metric, residency->own[metric] - own_drop);
+            estimate_set_own(image, metric, residency->own[metric] - own_drop);
             session->residency.doubt[metric] += own_drop;
         }
     }
@@ -519,7 +330,7 @@ void residency_before_loss(Image *image, bool keep_own)
     if (keep_own)
         correct_drift(image, (Released){.unknown_bytes = counters.bytes[METRIC_MAPPED]});
     uint64_t drop = image->residency.counters.bytes[METRIC_RESIDENT];
-    if (is_related(image)) {
+    if (image_is_related(image)) {
         /* It frees only what it has gained, and what its relatives have copied. */
         if (session->images.length <= FEW_IMAGES)
             residency_refresh_all(session);
