@@ -23,7 +23,7 @@ static uint64_t per_cpu_error(const Session *session)
 uint64_t drift_kernel_error(const Session *session)
 {
     /* VmHWM is taken from the approximate counters even where the totals are exact. */
-    return session->counter_error_bytes ?: per_cpu_error(session) / 2;
+    return (session->counter_error_bytes ?: per_cpu_error(session)) / 2;
 }
 
 void drift_probe(Image *image)

@@ -10,7 +10,7 @@
 /* Finds out from the run's first image whether the counters are approximate. */
 void drift_probe(Image *image);
 void drift_fork(const Image *parent, Image *child);
-/* How far off the kernel's resident figures can be. */
+/* How far off one of the kernel's resident counters can be. */
 uint64_t drift_kernel_error(const Session *session);
 
 /* Replaces the kernel's resident figures with better ones, where that is needed. */

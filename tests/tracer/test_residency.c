@@ -83,7 +83,7 @@ Test(residency, kinds_explain_the_figure)
     assert_equal(bytes_of_kind(kinds, "named", "index"), 6 * MIB);
     assert_equal(bytes_of_kind(kinds, "shared", "memfd:ledger"), 4 * MIB);
     assert_equal(bytes_of_kind(kinds, "shared", NULL), 3 * MIB);
-    assert_near(bytes_of_kind(kinds, "freed", NULL), 5 * MIB, MIB / 2);
+    assert_near(bytes_of_kind(kinds, "freed", NULL), 5 * MIB, MIB / 4);
     cr_assert(bytes_of_kind(kinds, "file", fixture("page_states")) > 0);
     kinds = json_at(report_json("--view", "kinds", "--metric", "mapped"), "kinds");
     assert_equal(bytes_of_kind(kinds, "reserved", NULL), 2 * MIB);
@@ -114,7 +114,9 @@ Test(residency, a_redis_save_shares_the_data)
     while (!strstr(child_line(redis.out), "eady to accept"))
         ;
     ask_redis("debug populate 300000 key 200");
-    long before = status_number(redis.pid, "RssAnon") * (long)KIB;
+    const char *rollup = output_of(run("cat", text_of("/proc/%d/smaps_rollup", redis.pid)));
+    assert_contains(rollup, "Anonymous:");
+    long before = strtol(strchr(strstr(rollup, "Anonymous:"), ':') + 1, NULL, 10) * (long)KIB;
     assert_contains(ask_redis("bgsave"), "started");
     while (!strstr(child_line(redis.out), "Background saving terminated"))
         ;
