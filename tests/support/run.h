@@ -24,7 +24,7 @@ const char *scratch_read(const char *name);
 const char *fixture(const char *name);
 const char *text_of(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* For a test that starts pagetrace under `ulimit -v` or `-d`, which ASan's shadow memory exceeds. */
+/* For a test that limits the memory of pagetrace, as with `ulimit -v`: ASan needs terabytes. */
 void skip_if_sanitized(void);
 
 Result run_argv(const char *const *argv);
