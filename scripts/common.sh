@@ -82,8 +82,12 @@ run_tests() {
     meson test -C "$folder" --no-rebuild --verbose "${@/#/--suite=}"
 }
 
-# Prints a tar archive of the checkout's files as they are now, without those that git ignores.
+# tracked [OPTION...] [PATTERN...]: lists the checkout's files, without those that git ignores.
+tracked() {
+    git -C "$root" ls-files --cached --others --exclude-standard "$@"
+}
+
+# Prints a tar archive of those files as they are now.
 source_files() {
-    git -C "$root" ls-files -z --cached --others --exclude-standard |
-        tar -c -C "$root" --ignore-failed-read --null -T -
+    tracked -z | tar -c -C "$root" --ignore-failed-read --null -T -
 }

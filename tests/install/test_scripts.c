@@ -22,9 +22,9 @@ static Result install(const char *list)
                                    scratch_dir(), scratch_path("var/lib/dpkg/status"));
     g_setenv("APT_CONFIG", scratch_write("apt.conf", settings), true);
     g_setenv("DPKG_ADMINDIR", scratch_path("var/lib/dpkg"), true);
+    const char *common = SOURCE_DIR "/scripts/common.sh";
     return run("bash", "-euo", "pipefail", "-c",
-               ". \"$0\"; root=$PWD; as_root() { \"$@\"; }; install_packages list 2>&1",
-               SOURCE_DIR "/scripts/common.sh");
+               ". \"$0\"; root=$PWD; as_root() { \"$@\"; }; install_packages list 2>&1", common);
 }
 
 Test(packages, one_that_conflicts_is_left_out)
@@ -58,7 +58,8 @@ static Result check_skip(const char *test, const char *reason)
     output_of(run("sh", "-ec",
                   "cc skips.c -o skips $(pkg-config --cflags --libs criterion)\n"
                   "env -u BXFI_MAP ./skips --tap=results.tap"));
-    return run(SOURCE_DIR "/scripts/check-skips", "results.tap");
+    const char *check_skips = SOURCE_DIR "/scripts/check-skips";
+    return run(check_skips, "results.tap");
 }
 
 Test(skips, only_a_listed_test_with_its_listed_reason_is_accepted)
