@@ -17,8 +17,20 @@ void estimate_set(Image *image, Metric metric, uint64_t bytes)
     TreeResidency *tree = &image->session->residency;
     tree->summed[metric] += bytes - image->residency.estimate[metric];
     image->residency.estimate[metric] = bytes;
-    if (!tree->largest[metric] || bytes > tree->largest[metric]->residency.estimate[metric])
-        tree->largest[metric] = image;
+}
+
+static uint64_t certain_bytes(const Image *image, Metric metric)
+{
+    const Residency *residency = &image->residency;
+    return residency->estimate[metric] -
+           MIN(residency->estimate[metric], residency->counters.drift_bytes);
+}
+
+static void note_size(const Image *image, Metric metric)
+{
+    const Image **largest = &image->session->residency.largest[metric];
+    if (!*largest || certain_bytes(image, metric) > certain_bytes(*largest, metric))
+        *largest = image;
 }
 
 static Estimate estimate_of(const Image *image, Metric metric)
@@ -41,12 +53,13 @@ void estimate_tree(Session *session)
         }
         uint64_t sum = MAX(tree->shared[metric] + (int64_t)tree->own[metric], 0);
         uint64_t upper = MIN(sum, tree->summed[metric]);
-        uint64_t lower = sum - MIN(sum, tree->doubt[metric]);
+        uint64_t drift = session->images.length > 1 ? tree->drift_bytes : 0;
+        uint64_t lower = sum - MIN(sum, tree->doubt[metric] + drift);
         if (tree->largest[metric])
-            lower = MAX(lower, tree->largest[metric]->residency.estimate[metric]);
+            lower = MAX(lower, certain_bytes(tree->largest[metric], metric));
         lower = MIN(lower, upper);
         ledger_estimate(session->recorder->whole, metric,
-                        (Estimate){upper, lower, upper - lower + tree->drift_bytes});
+                        (Estimate){upper, lower, MAX(upper - lower, tree->drift_bytes)});
     }
 }
 
@@ -99,8 +112,10 @@ void estimate_enter_counters(Image *image, Counters counters)
     enter_unshared(residency, &counters, faulted);
     set_counters(image, counters);
     residency->faults = faults;
-    for_each_measured (metric)
+    for_each_measured (metric) {
+        note_size(image, metric);
         ledger_estimate(image->space->ledger, metric, estimate_of(image, metric));
+    }
 }
 
 /* Entered now, or the counters would hide the loss of one file's pages behind a gain of another's.
@@ -158,15 +173,16 @@ static void return_borrowed(const Image *image)
     }
 }
 
-static const Image *find_largest_other(const Image *image, Metric metric)
+static void forget_size(const Image *image, Metric metric)
 {
-    const Image *largest = NULL;
-    queue_for_each (other, Image, &image->session->images) {
-        if (other != image &&
-            (!largest || other->residency.estimate[metric] > largest->residency.estimate[metric]))
-            largest = other;
+    Session *session = image->session;
+    if (session->residency.largest[metric] != image)
+        return;
+    session->residency.largest[metric] = NULL;
+    queue_for_each (other, Image, &session->images) {
+        if (other != image)
+            note_size(other, metric);
     }
-    return largest;
 }
 
 void estimate_end(Image *image)
@@ -180,8 +196,7 @@ void estimate_end(Image *image)
                                    MIN(residency->estimate[metric], residency->own[metric]);
         estimate_set_own(image, metric, 0);
         estimate_set(image, metric, 0);
-        if (tree->largest[metric] == image)
-            tree->largest[metric] = find_largest_other(image, metric);
+        forget_size(image, metric);
     }
     set_counters(image, (Counters){0});
     if (image->blind && image_is_related(image))

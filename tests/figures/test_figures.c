@@ -2,8 +2,8 @@
 #include "output/profile_file.h"
 #include "tests/tracer/expect.h"
 
-#define OWN(name) TESTS_BUILD_DIR "/figures/" name
-#define ON_OLD_KERNEL "env", "LD_PRELOAD=" OWN("libold_kernel.so")
+#define OWN(name) text_of("%s/figures/%s", TESTS_BUILD_DIR, name)
+#define ON_OLD_KERNEL "env", text_of("LD_PRELOAD=%s", OWN("libold_kernel.so"))
 #define check_on_old_kernel(...)                                                                   \
     check_expectations(output_or_skip(run(ON_OLD_KERNEL, RECORD, __VA_ARGS__)))
 
