@@ -171,6 +171,11 @@ uint64_t scan_private_bytes(const Scan *scan)
     return scan->total.private_bytes;
 }
 
+uint64_t scan_shmem_bytes(const Scan *scan)
+{
+    return scan->shmem_bytes;
+}
+
 typedef struct {
     Census *census;
     const Books *books;

@@ -43,6 +43,7 @@ Scan *scan_create(const Space *space, const Sighting *sighting, const Fallbacks 
 void scan_destroy(Scan *scan);
 /* The anonymous bytes that would be freed if this address space alone went away. */
 uint64_t scan_private_bytes(const Scan *scan);
+uint64_t scan_shmem_bytes(const Scan *scan);
 
 /* One process's own pages, as its VmRSS counts them. */
 void census_of_process(Census *census, const Books *books, const Scan *scan);

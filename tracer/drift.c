@@ -55,6 +55,11 @@ void drift_fork(const Image *parent, Image *child)
     }
 }
 
+static int64_t shmem_of(const Counters *counters)
+{
+    return (int64_t)(counters->bytes[METRIC_ANON] - counters->private_bytes);
+}
+
 void drift_correct(Image *image, Counters *counters)
 {
     if (!counters->valid || !matters(image))
@@ -62,7 +67,7 @@ void drift_correct(Image *image, Counters *counters)
     const Drift *drift = &image->drift;
     uint64_t faults = proc_read_faults(&image->files);
     uint64_t faulted = (faults - MIN(faults, drift->faults)) * image->session->page_bytes;
-    uint64_t shmem = counters->bytes[METRIC_ANON] - counters->private_bytes;
+    uint64_t shmem = MAX(shmem_of(counters) + drift->shmem_error_bytes, 0);
     counters->drift_bytes = faulted + drift->released.unknown_bytes;
     for_each_measured (metric) {
         uint64_t gone = drift->released.anon_bytes +
@@ -85,7 +90,9 @@ bool drift_reset(Image *image, const Census *census)
         return false;
     Counters raw = proc_read_counters(&image->files, image->space->shmem_bytes > 0);
     Drift *drift = &image->drift;
-    *drift = (Drift){.faults = proc_read_faults(&image->files)};
+    int64_t shmem = (int64_t)scan_shmem_bytes(image->residency.scan);
+    *drift = (Drift){.shmem_error_bytes = shmem - shmem_of(&raw),
+                     .faults = proc_read_faults(&image->files)};
     for_each_measured (metric) {
         drift->raw[metric] = raw.bytes[metric];
         drift->bytes[metric] =

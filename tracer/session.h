@@ -61,6 +61,7 @@ typedef struct {
 /* The last census, and what has happened since; see drift.h. */
 typedef struct {
     uint64_t bytes[METRIC_COUNT], raw[METRIC_COUNT]; /* the census, and the counters then */
+    int64_t shmem_error_bytes; /* what the counter of shared memory lacked then */
     uint64_t faults;
     Released released;
 } Drift;
