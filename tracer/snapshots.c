@@ -81,10 +81,12 @@ void snapshots_on_stop(Session *session, Tracee *tracee)
     Image *image = tracee->image;
     if (image && image->is_unmapping)
         return;
+    session->budget = &session->timer_budget; /* the other is for catching peaks */
     if (ledger_snapshot_is_due(session->recorder->whole))
         take_whole(session, false);
     if (image && image->owner == tracee && ledger_snapshot_is_due(tracee->ledger))
         take_own(image);
+    session->budget = &session->stop_budget;
 }
 
 void snapshots_on_tick(Session *session)

@@ -66,8 +66,10 @@ Test(old_kernel, peaks_that_the_counters_hold_back)
 
 Test(old_kernel, a_trees_peak)
 {
-    check_on_old_kernel(fixture("prefork"));
-    check_on_old_kernel(fixture("copy_on_write"));
+    output_of(run(ON_OLD_KERNEL, RECORD, fixture("prefork")));
+    assert_near(bytes_of("anon", "peak", "main;"), 104 * MIB, 104 * MIB / 20);
+    output_of(run(ON_OLD_KERNEL, RECORD, fixture("copy_on_write")));
+    assert_near(bytes_of("anon", "peak", "database"), 96 * MIB, 96 * MIB / 20);
 }
 
 static const GArray *load_snapshots(void)
