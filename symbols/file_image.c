@@ -24,7 +24,7 @@ struct FileImage {
     Bytes bytes;
     uint32_t ends_checksum;
     bool mapped;
-    int fd;             /* of a mapped file, to see writes by, while descriptors are plenty; else -1 */
+    int fd; /* of a mapped file, to see writes by, while descriptors are plenty; else -1 */
     FileBudget *budget; /* from which it took its bytes; else NULL */
     struct stat status;
     atomic_bool changed;
