@@ -15,9 +15,11 @@ endif
 root = include_directories('.')
 glib = dependency('glib-2.0', version: '>=2.68', include_type: 'system')
 jansson = dependency('jansson')
-zlib = dependency('zlib')
+deflate = cc.find_library('deflate')
 libm = cc.find_library('m')
 
+install_headers('include/pagetrace.h')
+subdir('base')
 subdir('profile')
 subdir('symbols')
 if get_option('static') and dependency('libelf').version() == '0.192'

@@ -1,7 +1,7 @@
+#include "base/error.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/gate.h"
-#include "profile/error.h"
-#include "profile/units.h"
 
 /* Of two limits for one metric, both must hold. */
 static bool option_limit(const Option *option G_GNUC_UNUSED, const char *text, void *field,

@@ -10,6 +10,3 @@ Command command_report;
 Command command_compare;
 Command command_check;
 Command command_mark;
-
-/* One line on stderr, under our name. */
-void print_message(const char *text);

@@ -1,7 +1,7 @@
+#include "base/error.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/gate.h"
-#include "profile/error.h"
-#include "profile/units.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 #include "cli/gate.h"
 
+#include "base/error.h"
 #include "cli/gate_endings.h"
 #include "cli/gate_input.h"
+#include "output/common/text.h"
 #include "output/gate/gate.h"
-#include "output/text.h"
-#include "profile/error.h"
 
 #include <errno.h>
 

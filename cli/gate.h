@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "profile/compare.h"
+#include "profile/compare/compare.h"
 
 enum { GATE_PASSED, GATE_FAILED, GATE_UNDECIDED };
 

@@ -1,7 +1,7 @@
 #include "cli/gate_endings.h"
 
-#include "output/text.h"
-#include "profile/error.h"
+#include "base/error.h"
+#include "output/common/text.h"
 
 #include <signal.h>
 #include <string.h>

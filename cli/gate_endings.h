@@ -1,7 +1,7 @@
 /* Refuses runs that may have used less memory only because they did less of their work. */
 #pragma once
 
-#include "profile/compare_runs.h"
+#include "profile/compare/runs.h"
 
 typedef struct {
     int exit_code;       /* negative: that of the base, else 0 */

@@ -1,7 +1,7 @@
 #include "cli/gate_input.h"
 
-#include "output/profile_file.h"
-#include "profile/error.h"
+#include "base/error.h"
+#include "output/file/profile_file.h"
 
 #include <string.h>
 

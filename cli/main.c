@@ -1,7 +1,6 @@
 #include "cli/commands.h"
-#include "output/text.h"
+#include "output/common/text.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static const struct {
@@ -13,12 +12,6 @@ static const struct {
     {"check", command_check},
     {"mark", command_mark},
 };
-
-void print_message(const char *text)
-{
-    g_autofree char *safe = text_safe(text);
-    fprintf(stderr, "pagetrace: %s\n", safe);
-}
 
 static int dispatch(int argc, char **argv, GError **error)
 {

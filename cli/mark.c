@@ -1,8 +1,8 @@
 /* pagetrace mark PID LABEL. */
+#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "profile/error.h"
-#include "tracer/tracer.h"
+#include "tracer/control/tracer.h"
 
 #include <limits.h>
 

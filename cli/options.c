@@ -1,7 +1,7 @@
 #include "cli/options.h"
 
-#include "profile/error.h"
-#include "profile/units.h"
+#include "base/error.h"
+#include "base/units.h"
 
 #include <getopt.h>
 #include <stdio.h>

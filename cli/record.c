@@ -1,11 +1,11 @@
 /* pagetrace [OPTIONS] PROGRAM, and pagetrace --pid. */
+#include "base/error.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/recording.h"
 #include "cli/runs.h"
-#include "profile/error.h"
-#include "profile/trim.h"
-#include "profile/units.h"
+#include "profile/query/trim.h"
 
 #include <limits.h>
 #include <string.h>

@@ -1,11 +1,11 @@
 #include "cli/recording.h"
 
-#include "cli/commands.h"
-#include "output/atomic_file.h"
-#include "output/massif_write.h"
-#include "output/profile_file.h"
-#include "output/summary.h"
-#include "profile/error.h"
+#include "base/error.h"
+#include "output/common/text.h"
+#include "output/export/formats.h"
+#include "output/file/atomic_file.h"
+#include "output/file/profile_file.h"
+#include "output/summary/summary.h"
 
 #include <jansson.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* One recording's files and summary. */
 #pragma once
 
-#include "tracer/tracer.h"
+#include "tracer/control/tracer.h"
 
 typedef struct {
     char *profile_path, *massif_path; /* owned; the second may be NULL */

@@ -1,15 +1,11 @@
+#include "base/error.h"
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "output/atomic_file.h"
-#include "output/benchmark_json.h"
-#include "output/callgrind.h"
-#include "output/folded.h"
+#include "output/export/formats.h"
+#include "output/file/atomic_file.h"
+#include "output/file/profile_file.h"
 #include "output/html/html.h"
-#include "output/massif_write.h"
-#include "output/pprof.h"
-#include "output/profile_file.h"
 #include "output/views/views.h"
-#include "profile/error.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,17 +1,15 @@
 #include "cli/runs.h"
 
-#include "cli/commands.h"
-#include "output/profile_file.h"
-#include "output/text.h"
-#include "profile/error.h"
-#include "profile/units.h"
-#include "tracer/tracer.h"
+#include "base/error.h"
+#include "base/units.h"
+#include "output/common/text.h"
+#include "output/file/profile_file.h"
+#include "tracer/control/tracer.h"
 
 #include <errno.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

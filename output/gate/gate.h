@@ -1,7 +1,8 @@
-/* The gate's verdict, in each of its formats. A `reason` is safe text (see output/text.h). */
+/* The gate's verdict, in each of its formats. A `reason` is safe text (see output/common/text.h).
+ */
 #pragma once
 
-#include "profile/compare.h"
+#include "profile/compare/compare.h"
 
 #include <stdio.h>
 

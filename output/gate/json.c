@@ -1,5 +1,5 @@
+#include "output/common/json_value.h"
 #include "output/gate/gate.h"
-#include "output/json_value.h"
 
 static json_t *figures_json(const Figures *figures)
 {

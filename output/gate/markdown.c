@@ -1,6 +1,6 @@
+#include "output/common/text.h"
 #include "output/gate/gate.h"
 #include "output/gate/wording.h"
-#include "output/text.h"
 
 #include <string.h>
 

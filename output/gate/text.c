@@ -1,10 +1,10 @@
-#include "output/text.h"
+#include "output/common/table.h"
 #include "output/gate/gate.h"
 #include "output/gate/wording.h"
 
 #include <string.h>
 
-enum { STACKS_SHOWN = 10, COLUMNS_MAX = 16, LOG_WIDTH = 200 };
+enum { STACKS_SHOWN = 10, LOG_WIDTH = 200 };
 
 static void write_headline(FILE *out, const Terminal *terminal, const Verdict *verdict)
 {
@@ -21,29 +21,8 @@ static void write_headline(FILE *out, const Terminal *terminal, const Verdict *v
 static void write_table(FILE *out, const Terminal *terminal, const Verdict *verdict)
 {
     g_autoptr(GPtrArray) rows = gate_table(verdict);
-    int widths[COLUMNS_MAX] = {0};
-    for (unsigned r = 0; r < rows->len; r++) {
-        const GPtrArray *row = rows->pdata[r];
-        for (unsigned c = 0; c < row->len; c++)
-            widths[c] = MAX(widths[c], (int)text_width(row->pdata[c]));
-    }
-    for (unsigned r = 0; r < rows->len; r++) {
-        const GPtrArray *row = rows->pdata[r];
-        g_autoptr(GString) line = g_string_new(NULL);
-        for (unsigned c = 0; c < row->len; c++) {
-            const char *cell = row->pdata[c];
-            int width =
-                widths[c] + (int)(strlen(cell) - text_width(cell)); /* printf counts bytes */
-            bool is_word = c == 0 || c == row->len - 1;
-            g_string_append_printf(line, "  %*s", is_word ? -width : width, cell);
-        }
-        bool failed = g_str_equal(row->pdata[row->len - 1], GATE_CELL_FAILED);
-        fprintf(out, "%s%s%s\n",
-                r == 0   ? terminal->dim
-                : failed ? terminal->red
-                         : "",
-                g_strchomp(line->str), r == 0 || failed ? terminal->reset : "");
-    }
+    unsigned last = ((const GPtrArray *)rows->pdata[0])->len - 1;
+    table_write(out, terminal, rows, 1 | 1U << last, GATE_CELL_FAILED);
     if (gate_table_legend(verdict))
         fprintf(out, "\n%s%s%s\n", terminal->dim, gate_table_legend(verdict), terminal->reset);
 }

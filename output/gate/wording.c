@@ -1,8 +1,8 @@
 #include "output/gate/wording.h"
 
-#include "output/figures.h"
-#include "output/text.h"
-#include "profile/origin.h"
+#include "output/common/figures.h"
+#include "output/common/text.h"
+#include "profile/query/origin.h"
 
 #include <stdlib.h>
 

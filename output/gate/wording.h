@@ -2,8 +2,8 @@
  * caller's to free. */
 #pragma once
 
-#include "profile/compare.h"
-#include "profile/units.h"
+#include "base/units.h"
+#include "profile/compare/compare.h"
 
 /* "anon grew by 10.0 MiB (+10.0%); 5.0 MiB is allowed". Holds nothing from the traced program. */
 char *gate_headline(const Verdict *verdict);

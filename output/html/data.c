@@ -1,12 +1,9 @@
 #include "output/html/data.h"
 
-#include "output/figures.h"
+#include "output/common/figures.h"
 #include "output/html/packer.h"
-#include "output/json_value.h"
-#include "output/text.h"
 #include "output/views/site_table.h"
 #include "output/views/views.h"
-#include "profile/units.h"
 
 /* A build's thousands of compiler commands would otherwise be most of the page. */
 enum { COMMAND_WIDTH_MAX = 500 };
@@ -88,7 +85,6 @@ static json_t *metric_list_json(const Profile *profile)
             "attribution", attribution_text(profile, metric), "unavailable",
             safe_or_null(profile->unavailable[metric]), "estimated",
             metric_is_estimate(profile, metric), "caveats", caveats_json(profile, metric));
-        set_number(entry, "callsMetric", calls_metric(metric));
         json_object_set_new(entry, "callsRemark", json_string(calls_text(metric)));
         json_array_append_new(metrics, entry);
     }
@@ -163,7 +159,8 @@ static json_t *run_json(Selection selection, const Process *process, Trimmer *wh
     for (Metric metric = 0; metric < METRIC_COUNT; metric++) {
         const Snapshot *peak = highest_snapshot(profile, history, metric);
         json_array_append_new(peaks, json_integer(snapshot_number(history, peak)));
-        json_array_append_new(activity, packer_add_activity(packer, history->activity[metric]));
+        g_autoptr(GArray) calls = calls_by_stack(profile, history, metric);
+        json_array_append_new(activity, packer_add_activity(packer, calls));
     }
     return json_pack("{so so so so}", "threads", threads_json(&selection, whole_stacks),
                      "snapshots", snapshots, "peaks", peaks, "activity", activity);

@@ -1,7 +1,7 @@
 /* A profile in the form that the page reads: the type Data in page/data.js. */
 #pragma once
 
-#include "profile/selection.h"
+#include "profile/query/selection.h"
 
 #include <jansson.h>
 

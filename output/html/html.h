@@ -1,7 +1,7 @@
 /* The report as one web page that needs nothing but a browser. */
 #pragma once
 
-#include "profile/selection.h"
+#include "profile/query/selection.h"
 
 #include <stdio.h>
 

@@ -1,14 +1,8 @@
 #include "output/html/packer.h"
 
-#include "output/json_value.h"
-#include "output/text.h"
-#include "profile/pair_table.h"
-
-/* These follow the profile's own frames. In a top-down graph, stacks that lost their outer frames
- * would pass for roots if they did not hang from one of their own. */
-enum { EXTRA_NO_STACK, EXTRA_TOO_DEEP, EXTRA_COUNT };
-static const Frame extra_frames[EXTRA_COUNT] = {{.function = FRAME_NO_STACK},
-                                                {.function = "[beyond --depth]"}};
+#include "base/pair_table.h"
+#include "output/common/json_value.h"
+#include "output/common/text.h"
 
 /* Stacks, frames and texts are numbered in order of first use, so those not shown cost nothing. */
 struct Packer {
@@ -21,13 +15,6 @@ struct Packer {
     GHashTable *tree_numbers, *text_numbers;
     PairTable calls; /* (caller, frame): the trimmed stacks as a tree */
 };
-
-static void pack(GString *packed, uint64_t number)
-{
-    for (; number >= 0x80; number >>= 7)
-        g_string_append_c(packed, (char)(number | 0x80));
-    g_string_append_c(packed, (char)number);
-}
 
 static json_t *packed_json(const GString *packed)
 {
@@ -53,15 +40,13 @@ static uint32_t frame_number(Packer *packer, uint32_t index)
 {
     if (packer->frame_numbers[index])
         return packer->frame_numbers[index] - 1;
-    uint32_t count = packer->profile->frames->len;
-    const Frame *frame =
-        index < count ? profile_frame(packer->profile, index) : &extra_frames[index - count];
-    pack(packer->frames, text_number(packer, frame_name(frame)));
-    pack(packer->frames, text_number(packer, frame_short_name(frame)));
-    pack(packer->frames, text_number(packer, text_safe(frame->file ?: "")));
-    pack(packer->frames, text_number(packer, text_safe(frame->module ?: "")));
-    pack(packer->frames, frame->line);
-    pack(packer->frames, frame->inlined);
+    const Frame *frame = shown_frame(packer->profile, index);
+    varint_append(packer->frames, text_number(packer, frame_name(frame)));
+    varint_append(packer->frames, text_number(packer, frame_short_name(frame)));
+    varint_append(packer->frames, text_number(packer, text_safe(frame->file ?: "")));
+    varint_append(packer->frames, text_number(packer, text_safe(frame->module ?: "")));
+    varint_append(packer->frames, frame->line);
+    varint_append(packer->frames, frame->inlined);
     packer->frame_numbers[index] = ++packer->frame_count;
     return packer->frame_count - 1;
 }
@@ -71,16 +56,16 @@ static uint32_t stack_number(Packer *packer, uint32_t stack)
     if (packer->stack_numbers[stack])
         return packer->stack_numbers[stack] - 1;
     ShownStack shown;
-    trimmer_apply(packer->trimmer, stack, &shown);
+    trimmer_show(packer->trimmer, stack, &shown);
     uint32_t call = 0;
-    if (shown.count == 0 || shown.is_too_deep) {
-        uint32_t extra =
-            packer->profile->frames->len + (shown.count ? EXTRA_TOO_DEEP : EXTRA_NO_STACK);
-        call = pair_table_intern(&packer->calls, 0, frame_number(packer, extra));
-    }
+    /* In a top-down graph, it would otherwise pass for a root. */
+    if (shown.is_too_deep)
+        call = pair_table_intern(
+            &packer->calls, 0,
+            frame_number(packer, shown_frame_id(packer->profile, ADDED_TOO_DEEP)));
     for (unsigned i = shown.count; i-- > 0;)
         call = pair_table_intern(&packer->calls, call, frame_number(packer, shown.frames[i]));
-    pack(packer->stacks, call);
+    varint_append(packer->stacks, call);
     packer->stack_numbers[stack] = ++packer->stack_count;
     return packer->stack_count - 1;
 }
@@ -89,7 +74,7 @@ static uint32_t stack_number(Packer *packer, uint32_t stack)
 static void pack_stack(Packer *packer, GString *packed, uint32_t stack, int64_t *previous)
 {
     int64_t step = stack_number(packer, stack) - *previous;
-    pack(packed, step < 0 ? 1 - 2 * step : 2 * step);
+    varint_append(packed, step < 0 ? 1 - 2 * step : 2 * step);
     *previous += step;
 }
 
@@ -103,7 +88,7 @@ Packer *packer_create(const Profile *profile, Trimmer *trimmer)
         .stacks = g_string_new(NULL),
         .frames = g_string_new(NULL),
         .stack_numbers = g_new0(uint32_t, profile->stacks->len),
-        .frame_numbers = g_new0(uint32_t, profile->frames->len + EXTRA_COUNT),
+        .frame_numbers = g_new0(uint32_t, shown_frame_id(profile, ADDED_COUNT)),
         .tree_numbers = g_hash_table_new(NULL, NULL),
         .text_numbers = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
     };
@@ -142,9 +127,9 @@ static json_t *tree_json(Packer *packer, const GArray *tree)
     for (unsigned i = 0; i < tree->len; i++) {
         const Share *share = &g_array_index(tree, Share, i);
         pack_stack(packer, packed, share->stack, &previous);
-        pack(packed, share->kind);
-        pack(packed, share->bytes / unit_bytes);
-        pack(packed, share->blocks);
+        varint_append(packed, share->kind);
+        varint_append(packed, share->bytes / unit_bytes);
+        varint_append(packed, share->blocks);
     }
     return json_pack("{so so}", "unit", json_number(unit_bytes), "shares", packed_json(packed));
 }
@@ -162,18 +147,16 @@ json_t *packer_add_tree(Packer *packer, const GArray *tree)
     return json_integer(number);
 }
 
-json_t *packer_add_activity(Packer *packer, const Activity *activity)
+json_t *packer_add_activity(Packer *packer, const GArray *calls)
 {
-    if (!activity)
-        return json_null();
     g_autoptr(GString) packed = g_string_new(NULL);
     int64_t previous = 0;
-    for (unsigned i = 0; i < activity->stacks->len; i++) {
-        const StackActivity *row = &g_array_index(activity->stacks, StackActivity, i);
+    for (unsigned i = 0; i < calls->len; i++) {
+        const StackActivity *row = &g_array_index(calls, StackActivity, i);
         pack_stack(packer, packed, row->stack, &previous);
-        pack(packed, row->flow.acquisitions);
-        pack(packed, row->flow.acquired_bytes);
-        pack(packed, row->flow.released_bytes);
+        varint_append(packed, row->flow.acquisitions);
+        varint_append(packed, row->flow.acquired_bytes);
+        varint_append(packed, row->flow.released_bytes);
     }
     return packed_json(packed);
 }
@@ -183,8 +166,8 @@ void packer_finish(Packer *packer, json_t *data)
     g_autoptr(GString) calls = g_string_new(NULL);
     for (uint32_t call = 1; call < packer->calls.pairs->len; call++) {
         Pair pair = pair_table_get(&packer->calls, call);
-        pack(calls, call - pair.first);
-        pack(calls, pair.second);
+        varint_append(calls, call - pair.first);
+        varint_append(calls, pair.second);
     }
     json_object_set_new(data, "calls", packed_json(calls));
     json_object_set(data, "trees", packer->trees);

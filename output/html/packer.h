@@ -3,7 +3,7 @@
  * page/data.js gives the layouts. */
 #pragma once
 
-#include "profile/trim.h"
+#include "profile/query/trim.h"
 
 #include <jansson.h>
 
@@ -13,9 +13,9 @@ Packer *packer_create(const Profile *profile, Trimmer *trimmer);
 void packer_destroy(Packer *packer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Packer, packer_destroy)
 
-/* The tree's number, and the packed activity. Both give null for NULL. */
+/* The tree's number, or null for NULL; and the packed array of StackActivity. */
 json_t *packer_add_tree(Packer *packer, const GArray *tree);
-json_t *packer_add_activity(Packer *packer, const Activity *activity);
+json_t *packer_add_activity(Packer *packer, const GArray *calls);
 
 /* Sets the keys "trees", "stacks", "calls", "frames" and "texts" to all that was added. */
 void packer_finish(Packer *packer, json_t *data);

@@ -5,8 +5,8 @@
  *                    │  < main (server.c:12)
  *    108 MiB  16.5%  └─ load (load.c:7) < main (server.c:9)
  */
-#include "output/call_tree.h"
-#include "output/figures.h"
+#include "output/common/call_tree.h"
+#include "output/common/figures.h"
 #include "output/views/report.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 /* Each function with its callers and callees. A stack counts once for a function and once for a
  * call, however often it passes through them. */
-#include "output/call_tree.h"
+#include "base/pair_table.h"
+#include "output/common/call_tree.h"
 #include "output/views/views.h"
-#include "profile/pair_table.h"
 
 static const Column columns[] = {
     {"bytes", "inclusive", CELL_BYTES},
@@ -18,31 +18,31 @@ typedef struct {
     uint64_t bytes, own_bytes;
     bool is_recursive;
     json_t *entry; /* of a function that is shown */
-} Tally;
+} FunctionTotals;
 
 typedef struct {
     StackRows rows;
     uint64_t total;
     double threshold_percent;
-    Tally *functions; /* by frame */
-    PairTable pairs;  /* (caller, callee) */
-    GArray *calls;    /* Tally, by pair */
+    FunctionTotals *functions; /* by frame */
+    PairTable pairs;           /* (caller, callee) */
+    GArray *calls;             /* FunctionTotals, by pair */
 } Graph;
 
 /* Returns false if the row has been counted already. */
-static bool tally_add(Tally *tally, uint32_t id, uint32_t row, uint64_t bytes)
+static bool totals_add(FunctionTotals *totals, uint32_t id, uint32_t row, uint64_t bytes)
 {
-    if (tally->last_row == row)
+    if (totals->last_row == row)
         return false;
-    tally->id = id;
-    tally->last_row = row;
-    tally->bytes += bytes;
+    totals->id = id;
+    totals->last_row = row;
+    totals->bytes += bytes;
     return true;
 }
 
-static bool is_shown(const Graph *graph, const Tally *tally)
+static bool is_shown(const Graph *graph, const FunctionTotals *totals)
 {
-    return tally->bytes && percent_of(tally->bytes, graph->total) >= graph->threshold_percent;
+    return totals->bytes && percent_of(totals->bytes, graph->total) >= graph->threshold_percent;
 }
 
 static void count_functions(Graph *graph)
@@ -51,8 +51,8 @@ static void count_functions(Graph *graph)
         const StackRow *row = &g_array_index(graph->rows.rows, StackRow, i);
         graph->functions[row->frames[0]].own_bytes += row->bytes;
         for (unsigned level = 0; level < row->count; level++) {
-            Tally *function = &graph->functions[row->frames[level]];
-            function->is_recursive |= !tally_add(function, row->frames[level], i + 1, row->bytes);
+            FunctionTotals *function = &graph->functions[row->frames[level]];
+            function->is_recursive |= !totals_add(function, row->frames[level], i + 1, row->bytes);
         }
     }
 }
@@ -70,27 +70,27 @@ static void count_calls(Graph *graph)
             uint32_t id = pair_table_intern(&graph->pairs, caller, callee);
             if (id >= graph->calls->len)
                 g_array_set_size(graph->calls, id + 1);
-            tally_add(&g_array_index(graph->calls, Tally, id), id, i + 1, row->bytes);
+            totals_add(&g_array_index(graph->calls, FunctionTotals, id), id, i + 1, row->bytes);
         }
     }
 }
 
 static int by_bytes(const void *left, const void *right)
 {
-    const Tally *a = left, *b = right;
+    const FunctionTotals *a = left, *b = right;
     return larger_first(a->bytes, b->bytes) ?: larger_first(b->own_bytes, a->own_bytes);
 }
 
 static json_t *list_functions(Graph *graph, bool is_text)
 {
-    g_autoptr(GArray) shown = g_array_new(false, false, sizeof(Tally));
+    g_autoptr(GArray) shown = g_array_new(false, false, sizeof(FunctionTotals));
     for (uint32_t i = 0; i < graph->rows.frame_count; i++)
         g_array_append_vals(shown, &graph->functions[i], is_shown(graph, &graph->functions[i]));
     g_array_sort(shown, by_bytes);
     json_t *entries = json_array();
     for (unsigned i = 0; i < shown->len; i++) {
-        const Tally *function = &g_array_index(shown, Tally, i);
-        const Frame *frame = stack_rows_frame(&graph->rows, function->id);
+        const FunctionTotals *function = &g_array_index(shown, FunctionTotals, i);
+        const Frame *frame = shown_frame(graph->rows.profile, function->id);
         json_t *entry = json_pack(
             "{so so so sb s[] s[]}", "function",
             json_take_text(is_text ? frame_short_name(frame) : frame_name(frame)), "bytes",
@@ -112,7 +112,7 @@ static void link_functions(Graph *graph)
 {
     g_array_sort(graph->calls, by_bytes);
     for (unsigned i = 0; i < graph->calls->len; i++) {
-        const Tally *call = &g_array_index(graph->calls, Tally, i);
+        const FunctionTotals *call = &g_array_index(graph->calls, FunctionTotals, i);
         if (!is_shown(graph, call))
             return;
         Pair pair = pair_table_get(&graph->pairs, call->id);
@@ -157,14 +157,14 @@ static json_t *as_lines(json_t *entries, uint64_t total)
 void view_graph(Report *report)
 {
     const Selection *selection = report->selection;
-    g_autoptr(GArray) calls = g_array_new(false, true, sizeof(Tally));
+    g_autoptr(GArray) calls = g_array_new(false, true, sizeof(FunctionTotals));
     Graph graph = {.total = selection->snapshot->totals.bytes[selection->metric],
                    .threshold_percent = selection->threshold_percent,
                    .calls = calls};
     stack_rows_init(&graph.rows, selection, SAME_FUNCTION);
     stack_rows_load(&graph.rows, selection->tree);
     pair_table_init(&graph.pairs);
-    graph.functions = g_new0(Tally, graph.rows.frame_count);
+    graph.functions = g_new0(FunctionTotals, graph.rows.frame_count);
     count_functions(&graph);
     json_auto_t *entries = list_functions(&graph, !report->is_json);
     count_calls(&graph);

@@ -1,4 +1,4 @@
-#include "output/figures.h"
+#include "output/common/figures.h"
 #include "output/views/views.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "output/call_tree.h"
-#include "output/figures.h"
+#include "output/common/call_tree.h"
+#include "output/common/figures.h"
 #include "output/views/views.h"
-#include "profile/origin.h"
+#include "profile/query/origin.h"
 
 static const Column columns[] = {
     {"bytes", "size", CELL_BYTES},
@@ -34,7 +34,7 @@ static uint64_t sort_out(const Selection *selection, GArray *held, json_t *apart
     for (unsigned i = 0; i < selection->tree->len; i++) {
         const Share *share = &g_array_index(selection->tree, Share, i);
         uint32_t site = stack_rows_site(&rows, share->stack);
-        names[site] = names[site] ?: apart_name(stack_rows_frame(&rows, site));
+        names[site] = names[site] ?: apart_name(shown_frame(rows.profile, site));
         const char *name = !*names[site] && was_only_touched(selection, share)
                                ? "[files and stacks]"
                                : names[site];

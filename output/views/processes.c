@@ -1,5 +1,5 @@
-#include "output/call_tree.h"
-#include "output/figures.h"
+#include "output/common/call_tree.h"
+#include "output/common/figures.h"
 #include "output/views/views.h"
 
 #include <string.h>

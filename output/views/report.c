@@ -1,6 +1,6 @@
 #include "output/views/report.h"
 
-#include "output/figures.h"
+#include "output/common/figures.h"
 
 void report_key(Report *report, const char *key)
 {
@@ -15,29 +15,14 @@ void report_put(Report *report, const char *key, json_t *value)
     json_decref(value);
 }
 
-G_GNUC_PRINTF(3, 0)
-static void write_styled(Report *report, const char *style, const char *format, va_list arguments)
+void report_line(Report *report, const char *style, const char *format, ...)
 {
-    if (report->is_json)
-        return;
+    va_list arguments;
+    va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
-    fprintf(report->out, "\n%s%s%s\n", style, text, report->terminal.reset);
-}
-
-void report_heading(Report *report, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_styled(report, report->terminal.bold, format, arguments);
     va_end(arguments);
-}
-
-void report_remark(Report *report, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    write_styled(report, report->terminal.dim, format, arguments);
-    va_end(arguments);
+    if (!report->is_json)
+        fprintf(report->out, "\n%s%s%s\n", style, text, report->terminal.reset);
 }
 
 char *report_moment(const Report *report)

@@ -2,9 +2,9 @@
  * them as they are or as text. */
 #pragma once
 
-#include "output/json_value.h"
-#include "output/text.h"
-#include "profile/selection.h"
+#include "output/common/json_value.h"
+#include "output/common/text.h"
+#include "profile/query/selection.h"
 
 typedef struct {
     const Selection *selection;
@@ -19,8 +19,9 @@ void report_key(Report *report, const char *key);
 void report_put(Report *report, const char *key, json_t *value);
 
 /* A line of its own after a blank one, in text only. Arguments must be safe text. */
-void report_heading(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
-void report_remark(Report *report, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void report_line(Report *report, const char *style, const char *format, ...) G_GNUC_PRINTF(3, 4);
+#define report_heading(report, ...) report_line(report, (report)->terminal.bold, __VA_ARGS__)
+#define report_remark(report, ...) report_line(report, (report)->terminal.dim, __VA_ARGS__)
 
 /* "656 MiB resident at the peak (4.8 s, snapshot 41)", then `suffix`. */
 void report_total_heading(Report *report, const char *suffix);

@@ -1,7 +1,7 @@
 #include "output/views/site_table.h"
 
-#include "output/call_tree.h"
-#include "output/figures.h"
+#include "output/common/call_tree.h"
+#include "output/common/figures.h"
 #include "output/views/report.h"
 
 #include <math.h>
@@ -21,43 +21,44 @@ const char *calls_text(Metric metric)
 
 static void site_add(Site *sum, const Site *part)
 {
-    sum->flow.acquisitions += part->flow.acquisitions;
-    sum->flow.acquired_bytes += part->flow.acquired_bytes;
-    sum->flow.releases += part->flow.releases;
-    sum->flow.released_bytes += part->flow.released_bytes;
+    flow_add(&sum->flow, part->flow);
     for (SizeClass class = 0; class < SIZE_CLASS_COUNT; class += 1)
         sum->acquisitions_by_class[class] += part->acquisitions_by_class[class];
     sum->held_bytes += part->held_bytes;
     sum->held_blocks += part->held_blocks;
 }
 
-/* Skips the stacks in `skipped`, and marks in `counted` those that acquired something. */
-static void add_activity(Site *sites, const StackRows *rows, const Activity *activity,
-                         const bool *skipped, bool *counted)
+/* An arena grows by mprotect within a mapping that some other stack made. */
+GArray *calls_by_stack(const Profile *profile, const History *history, Metric metric)
 {
-    for (unsigned i = 0; activity && i < activity->stacks->len; i++) {
-        const StackActivity *entry = &g_array_index(activity->stacks, StackActivity, i);
-        if (skipped && skipped[entry->stack])
-            continue;
-        Site part = {.flow = entry->flow};
-        memcpy(part.acquisitions_by_class, entry->acquisitions_by_class,
-               sizeof part.acquisitions_by_class);
-        site_add(&sites[stack_rows_site(rows, entry->stack)], &part);
-        if (counted)
-            counted[entry->stack] |= entry->flow.acquisitions || entry->flow.releases;
+    GArray *calls = g_array_new(false, false, sizeof(StackActivity));
+    g_autofree bool *has_calls = g_new0(bool, profile->stacks->len);
+    for (int borrowed = 0; borrowed <= (metric != calls_metric(metric)); borrowed++) {
+        const Activity *activity =
+            history->activity[borrowed ? METRIC_COMMITTED : calls_metric(metric)];
+        for (unsigned i = 0; activity && i < activity->stacks->len; i++) {
+            StackActivity entry = g_array_index(activity->stacks, StackActivity, i);
+            if (!borrowed || !has_calls[entry.stack])
+                g_array_append_val(calls, entry);
+            has_calls[entry.stack] |= !borrowed && (entry.flow.acquisitions || entry.flow.releases);
+        }
     }
+    return calls;
 }
 
 /* Indexed by frame. */
 static Site *count_sites(const Selection *selection, const StackRows *rows)
 {
     Site *sites = g_new0(Site, rows->frame_count);
-    Activity *const *activity = selection->history->activity;
-    g_autofree bool *counted = g_new0(bool, selection->profile->stacks->len);
-    add_activity(sites, rows, activity[calls_metric(selection->metric)], NULL, counted);
-    /* An arena grows by mprotect within a mapping that some other stack made. */
-    if (selection->metric != calls_metric(selection->metric))
-        add_activity(sites, rows, activity[METRIC_COMMITTED], counted, NULL);
+    g_autoptr(GArray) calls =
+        calls_by_stack(selection->profile, selection->history, selection->metric);
+    for (unsigned i = 0; i < calls->len; i++) {
+        const StackActivity *entry = &g_array_index(calls, StackActivity, i);
+        Site part = {.flow = entry->flow};
+        memcpy(part.acquisitions_by_class, entry->acquisitions_by_class,
+               sizeof part.acquisitions_by_class);
+        site_add(&sites[stack_rows_site(rows, entry->stack)], &part);
+    }
     for (unsigned i = 0; i < selection->tree->len; i++) {
         const Share *share = &g_array_index(selection->tree, Share, i);
         site_add(&sites[stack_rows_site(rows, share->stack)],
@@ -93,7 +94,7 @@ GArray *site_table_create(const Selection *selection)
         Site *site = &sites[i];
         if (!site->held_bytes && !site->flow.acquisitions && !site->flow.releases)
             continue;
-        site->frame = stack_rows_frame(&rows, i);
+        site->frame = shown_frame(rows.profile, i);
         if (weight_percent(site, &total) >= selection->threshold_percent) {
             g_array_append_vals(table, site, 1);
         } else {

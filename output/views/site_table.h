@@ -1,7 +1,7 @@
 /* Calls and bytes by direct caller of the allocation functions. */
 #pragma once
 
-#include "profile/selection.h"
+#include "profile/query/selection.h"
 
 #include <jansson.h>
 
@@ -15,6 +15,8 @@ typedef struct {
 
 /* Resident and anon change without calls, so they borrow the calls of mapped. */
 Metric calls_metric(Metric metric);
+/* Of StackActivity. Stacks that mapped nothing lend those metrics their commits. */
+GArray *calls_by_stack(const Profile *profile, const History *history, Metric metric);
 /* What the calls of a report count, as a remark. */
 const char *calls_text(Metric metric);
 

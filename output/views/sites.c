@@ -1,4 +1,4 @@
-#include "output/call_tree.h"
+#include "output/common/call_tree.h"
 #include "output/views/site_table.h"
 #include "output/views/views.h"
 

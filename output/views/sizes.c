@@ -1,7 +1,7 @@
-#include "output/call_tree.h"
+#include "base/units.h"
+#include "output/common/call_tree.h"
 #include "output/views/site_table.h"
 #include "output/views/views.h"
-#include "profile/units.h"
 
 static const char *const class_names[SIZE_CLASS_COUNT] = {"small", "medium", "large", "very_large"};
 

@@ -1,9 +1,8 @@
+#include "output/common/table.h"
+#include "base/units.h"
 #include "output/views/report.h"
-#include "profile/units.h"
 
 #include <string.h>
-
-enum { GAP = 2, TEXT_WIDTH_MAX = 40, LAST_WIDTH_MIN = 20 };
 
 static char *cell_text(const Column *column, const json_t *row)
 {
@@ -25,41 +24,19 @@ static char *cell_text(const Column *column, const json_t *row)
     }
 }
 
-/* 0 for a column that is not shown. */
-static unsigned column_width(const Column *column, const json_t *rows)
+/* One that no row has a value for is left empty. */
+static void add_column(GPtrArray *cells, const Column *column, const json_t *rows)
 {
-    unsigned width = 0;
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
+    g_ptr_array_add(texts, g_strdup(column->title));
+    bool has_value = false;
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        g_autofree char *text = cell_text(column, json_array_get(rows, i));
-        if (strcmp(text, "-") != 0)
-            width = MAX(width, text_width(text));
+        char *text = cell_text(column, json_array_get(rows, i));
+        has_value |= *text && strcmp(text, "-") != 0;
+        g_ptr_array_add(texts, text);
     }
-    width = width ? MAX(width, text_width(column->title)) : 0;
-    return column[1].key ? MIN(width, TEXT_WIDTH_MAX) : width;
-}
-
-/* A NULL row gives the titles. */
-static char *row_text(const Terminal *terminal, const Column *columns, const unsigned *widths,
-                      const json_t *row)
-{
-    GString *line = g_string_new(NULL);
-    for (unsigned i = 0, used = 0; columns[i].key; i++) {
-        int width = (int)widths[i];
-        if (!width)
-            continue;
-        used += GAP;
-        if (!columns[i + 1].key && terminal->is_tty)
-            width = MIN(width, MAX((int)terminal->width - (int)used, LAST_WIDTH_MIN));
-        g_autofree char *whole = row ? cell_text(&columns[i], row) : g_strdup(columns[i].title);
-        g_autofree char *text = text_fit(whole, width);
-        int padding =
-            columns[i + 1].key || columns[i].type != CELL_TEXT ? width - (int)text_width(text) : 0;
-        bool is_left = columns[i].type == CELL_TEXT;
-        g_string_append_printf(line, "%*s%s%*s", GAP + (is_left ? 0 : padding), "", text,
-                               is_left ? padding : 0, "");
-        used += width;
-    }
-    return g_strchomp(g_string_free(line, false));
+    for (unsigned i = 0; i < texts->len; i++)
+        g_ptr_array_add(cells->pdata[i], g_strdup(has_value ? texts->pdata[i] : ""));
 }
 
 void report_table(Report *report, const char *key, const Column *columns, json_t *rows)
@@ -68,16 +45,14 @@ void report_table(Report *report, const char *key, const Column *columns, json_t
         report_put(report, key, rows);
         return;
     }
-    g_autoptr(GArray) widths = g_array_new(false, false, sizeof(unsigned));
-    for (const Column *column = columns; column->key; column++)
-        g_array_append_vals(widths, &(unsigned){column_width(column, rows)}, 1);
-    const Terminal *terminal = &report->terminal;
-    g_autofree char *titles = row_text(terminal, columns, (unsigned *)widths->data, NULL);
-    fprintf(report->out, "%s%s%s\n", terminal->dim, *titles ? titles : "  none", terminal->reset);
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        g_autofree char *line =
-            row_text(terminal, columns, (unsigned *)widths->data, json_array_get(rows, i));
-        fprintf(report->out, "%s\n", line);
+    g_autoptr(GPtrArray) cells = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    while (cells->len <= json_array_size(rows))
+        g_ptr_array_add(cells, g_ptr_array_new_with_free_func(g_free));
+    uint32_t left = 0;
+    for (unsigned i = 0; columns[i].key; i++) {
+        add_column(cells, &columns[i], rows);
+        left |= (columns[i].type == CELL_TEXT) << i;
     }
+    table_write(report->out, &report->terminal, cells, left, NULL);
     json_decref(rows);
 }

@@ -1,8 +1,8 @@
-#include "output/call_tree.h"
-#include "output/stack_summary.h"
+#include "base/units.h"
+#include "output/common/call_tree.h"
+#include "output/summary/thread_summary.h"
 #include "output/views/views.h"
-#include "profile/origin.h"
-#include "profile/units.h"
+#include "profile/query/origin.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,5 @@
-#include "output/figures.h"
-#include "output/timeline.h"
+#include "output/common/figures.h"
+#include "output/summary/timeline.h"
 #include "output/views/views.h"
 
 enum { DETAILED_LISTED = 16 };

@@ -4,9 +4,9 @@
  *   synthetic_profile --stacks 100000 --grow 2G new.json    # the same, but for cache_insert
  *   synthetic_profile --stacks 5000 --processes 10000 build.json
  */
-#include "output/atomic_file.h"
-#include "output/profile_file.h"
-#include "profile/units.h"
+#include "base/units.h"
+#include "output/file/atomic_file.h"
+#include "output/file/profile_file.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Figures that the kernel's counters, or the order of stops, would get wrong. */
-#include "output/profile_file.h"
+#include "output/file/profile_file.h"
 #include "tests/tracer/expect.h"
 
 #define OWN(name) text_of("%s/figures/%s", TESTS_BUILD_DIR, name)

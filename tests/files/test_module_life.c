@@ -1,5 +1,5 @@
 /* What stays of a module after its last use. */
-#include "symbols/module_private.h"
+#include "symbols/elf/module_set.h"
 #include "tests/support/run.h"
 
 static void count_look(void *looks, G_GNUC_UNUSED Module *module)

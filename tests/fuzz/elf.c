@@ -1,6 +1,6 @@
 /* An ELF file: unwinding through its tables and code, and naming its addresses. */
-#include "symbols/namer.h"
-#include "symbols/unwinder.h"
+#include "symbols/names/namer.h"
+#include "symbols/unwind/unwinder.h"
 #include "tests/fuzz/target.h"
 
 #include <glib.h>

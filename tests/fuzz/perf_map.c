@@ -1,5 +1,5 @@
 /* A perf map gives the same names whether it is read at once or while it grows. */
-#include "symbols/perf_map.h"
+#include "symbols/runtimes/perf_map.h"
 
 #include "tests/fuzz/target.h"
 

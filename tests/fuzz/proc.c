@@ -1,7 +1,7 @@
 /* The text of maps, smaps, status and stat, parts of which the traced program chooses. */
-#include "tracer/proc.h"
+#include "tracer/kernel/proc.h"
 #include "tests/fuzz/target.h"
-#include "tracer/maps.h"
+#include "tracer/kernel/maps.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,12 +1,8 @@
 /* A profile or a Massif file, then the reports on what the reader accepts. */
-#include "output/benchmark_json.h"
-#include "output/callgrind.h"
-#include "output/folded.h"
+#include "output/export/formats.h"
+#include "output/file/profile_file.h"
 #include "output/html/html.h"
-#include "output/massif_write.h"
-#include "output/pprof.h"
-#include "output/profile_file.h"
-#include "output/summary.h"
+#include "output/summary/summary.h"
 #include "output/views/views.h"
 #include "tests/fuzz/target.h"
 

@@ -1,6 +1,6 @@
 #include "tests/gate/sketch.h"
 
-#include "output/profile_file.h"
+#include "output/file/profile_file.h"
 
 static uint32_t add_frame(Profile *profile, uint32_t caller, const char *text)
 {

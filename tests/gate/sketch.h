@@ -1,7 +1,7 @@
 /* Profiles written by hand. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/data/profile.h"
 #include "tests/support/run.h"
 
 /* A run of "app" that exited 0, with the same tree for every page metric at its peak and at exit.

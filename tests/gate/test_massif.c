@@ -1,4 +1,4 @@
-#include "output/massif_read.h"
+#include "output/file/massif_read.h"
 #include "tests/gate/sketch.h"
 
 #define HEADER "desc: (none)\ncmd: ./app one\ntwo\ntime_unit: i\n"

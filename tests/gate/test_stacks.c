@@ -1,4 +1,4 @@
-#include "profile/compare_stacks.h"
+#include "profile/compare/stacks.h"
 #include "tests/gate/sketch.h"
 
 static void append_changes(GString *out, const Changes *changes)

@@ -1,11 +1,11 @@
-#include "profile/blocks.h"
+#include "profile/record/blocks.h"
 #include "tests/support/run.h"
 
-static Books books = {.heap = true, .max_snapshots = 100, .detailed_freq = 10};
+static Accounting accounting = {.heap = true, .max_snapshots = 100, .detailed_freq = 10};
 
 static uint64_t held(const Ledger *ledger)
 {
-    return ledger->tallies[METRIC_HEAP]->now.bytes;
+    return ledger->trackers[METRIC_HEAP]->now.bytes;
 }
 
 static void allocate(Blocks *blocks, uint64_t address, uint64_t bytes)
@@ -19,7 +19,7 @@ Test(blocks, totals_and_peak_follow_a_plain_model)
     enum { ADDRESSES = 40000, ADMIN = 8, SLACK = 3 };
     g_autoptr(GRand) random = g_rand_new_with_seed(9);
     g_autofree uint64_t *sizes = g_new0(uint64_t, ADDRESSES);
-    Ledger *whole = ledger_create(&books, NULL), *ledger = ledger_create(&books, whole);
+    Ledger *whole = ledger_create(&accounting, NULL), *ledger = ledger_create(&accounting, whole);
     Blocks *blocks = blocks_create(ledger, (BlockRules){.admin_bytes = ADMIN});
     uint32_t owner = blocks_add_owner(blocks, 1, 1, false);
     uint64_t total = 0, peak = 0, count = 0;
@@ -38,7 +38,7 @@ Test(blocks, totals_and_peak_follow_a_plain_model)
     }
     blocks_settle(blocks);
     assert_equal(held(whole), total);
-    assert_equal(whole->tallies[METRIC_HEAP]->peak_bytes, peak);
+    assert_equal(whole->trackers[METRIC_HEAP]->peak_bytes, peak);
     assert_equal(whole->totals.heap_extra_bytes, count * (ADMIN + SLACK));
     blocks_destroy(blocks);
     assert_equal(held(whole), 0);
@@ -48,9 +48,9 @@ Test(blocks, totals_and_peak_follow_a_plain_model)
 
 Test(blocks, inherited_blocks_count_once_in_the_whole_whoever_ends_first)
 {
-    Ledger *whole = ledger_create(&books, NULL), *ledgers[3];
+    Ledger *whole = ledger_create(&accounting, NULL), *ledgers[3];
     for (int i = 0; i < 3; i++)
-        ledgers[i] = ledger_create(&books, whole);
+        ledgers[i] = ledger_create(&accounting, whole);
     Blocks *parent = blocks_create(ledgers[0], (BlockRules){.admin_bytes = 8});
     allocate(parent, 16, 1000);
     Blocks *elder = blocks_fork(parent, ledgers[1]);

@@ -1,5 +1,5 @@
 /* The page as a reader uses it. The figures are those in sample.h. */
-#include "output/profile_file.h"
+#include "output/file/profile_file.h"
 #include "tests/html/browser.h"
 #include "tests/html/sample.h"
 #include "tests/support/run.h"

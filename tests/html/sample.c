@@ -1,6 +1,6 @@
 #include "tests/html/sample.h"
 
-#include "profile/units.h"
+#include "base/units.h"
 
 enum { SAMPLE_ANONYMOUS = 1, SAMPLE_FILE };
 

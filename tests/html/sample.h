@@ -1,7 +1,7 @@
 /* Profiles with known figures, for the page to show. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/data/profile.h"
 
 /* `app --serve`, which forks `helper`. Resident MiB by stack, where mapped adds main;reserve 1024:
  *

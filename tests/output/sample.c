@@ -1,7 +1,7 @@
 #include "tests/output/sample.h"
 
-#include "output/profile_file.h"
-#include "output/summary.h"
+#include "output/file/profile_file.h"
+#include "output/summary/summary.h"
 
 static Frame parse_frame(Profile *profile, const char *text)
 {

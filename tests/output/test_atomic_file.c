@@ -1,4 +1,4 @@
-#include "output/atomic_file.h"
+#include "output/file/atomic_file.h"
 #include "tests/output/sample.h"
 
 #include <fcntl.h>

@@ -1,7 +1,6 @@
-#include "output/column.h"
-#include "output/folded.h"
-#include "output/massif_write.h"
-#include "output/profile_file.h"
+#include "output/export/formats.h"
+#include "output/file/column.h"
+#include "output/file/profile_file.h"
 #include "tests/output/sample.h"
 
 static Profile *parse(const char *text, GError **error)

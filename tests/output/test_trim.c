@@ -1,5 +1,5 @@
-#include "output/folded.h"
-#include "profile/function_name.h"
+#include "output/export/formats.h"
+#include "profile/query/function_name.h"
 #include "tests/output/sample.h"
 
 static const char *trimmed(const char *frames, Query query)

@@ -1,5 +1,4 @@
-#include "output/folded.h"
-#include "output/massif_write.h"
+#include "output/export/formats.h"
 #include "tests/output/sample.h"
 
 static const char *json_text_at(json_t *root, const char *path)

@@ -1,1 +1,1 @@
-unit_tests += [['profile', files('test_space.c', 'test_census.c', 'test_bounds.c', 'test_units.c'), []]]
+unit_tests += [['profile', files('test_memory_map.c', 'test_census.c', 'test_bounds.c', 'test_units.c'), []]]

@@ -1,6 +1,6 @@
 /* What keeps a profile's size from growing with the run. */
-#include "profile/roster.h"
-#include "profile/timeline.h"
+#include "profile/record/process_log.h"
+#include "profile/record/timeline.h"
 #include "tests/support/run.h"
 
 Test(bounds, a_timeline_stays_even_and_slows_down)
@@ -52,23 +52,23 @@ Test(bounds, culling_keeps_resident_trees_all_over_the_run)
 Test(bounds, a_roster_counts_every_process_and_keeps_the_largest)
 {
     enum { COUNT = 25000 };
-    Roster roster;
-    roster_init(&roster);
+    ProcessLog log;
+    process_log_init(&log);
     for (unsigned i = 0; i < COUNT; i++) {
         Process *process = process_create();
         process->command = g_strsplit(i == 3 ? "rare" : "cc1 -O2", " ", -1);
         process->peak[METRIC_RESIDENT] = i * 7919 % COUNT;
         process->history = history_create();
-        roster_add_process(&roster, process);
+        process_log_add(&log, process);
     }
     unsigned count = 0, histories = 0;
-    for (unsigned i = 0; i < roster.ended->len; i++) {
-        const Process *process = roster.ended->pdata[i];
+    for (unsigned i = 0; i < log.ended->len; i++) {
+        const Process *process = log.ended->pdata[i];
         count += process->count;
         histories += process->history != NULL;
         cr_assert(process->history || (i != 3 && process->peak[METRIC_RESIDENT] != COUNT - 1));
     }
     assert_equal(count, COUNT);
-    cr_assert(roster.ended->len < COUNT && histories <= 128);
-    roster_deinit(&roster);
+    cr_assert(log.ended->len < COUNT && histories <= 128);
+    process_log_deinit(&log);
 }

@@ -1,24 +1,24 @@
-#include "profile/census.h"
-#include "profile/recorder.h"
+#include "profile/record/census.h"
+#include "profile/record/recorder.h"
 #include "tests/support/run.h"
 
 enum { UNOBSERVED = 9 };
 
 static Scan *scan_of(Ledger *ledger, Mapping mapping, PageRun run, uint64_t anon_pss_bytes)
 {
-    Space *space = space_create(ledger);
-    space_map(space, &mapping);
+    MemoryMap *map = memory_map_create(ledger);
+    memory_map_map(map, &mapping);
     g_autoptr(GArray) runs = g_array_new(false, false, sizeof run);
     g_array_append_val(runs, run);
-    Scan *scan = scan_create(space, &(Sighting){.runs = runs, .anon_pss_bytes = anon_pss_bytes},
+    Scan *scan = scan_create(map, &(ResidentPages){.runs = runs, .anon_pss_bytes = anon_pss_bytes},
                              &(Fallbacks){.unobserved = UNOBSERVED});
-    space_destroy(space);
+    memory_map_destroy(map);
     return scan;
 }
 
 Test(census, shared_pages_count_once)
 {
-    Recorder *recorder = recorder_create(profile_create(), (Books){.max_snapshots = 10});
+    Recorder *recorder = recorder_create(profile_create(), (Accounting){.max_snapshots = 10});
     g_autoptr(GPtrArray) scans = g_ptr_array_new_with_free_func((GDestroyNotify)scan_destroy);
     Range range = {MIB, 9 * MIB};
     for (uint64_t i = 0; i < 2; i++) {
@@ -29,7 +29,7 @@ Test(census, shared_pages_count_once)
                                        (PageRun){range, 8 * MIB, PAGES_COW}, 4 * MIB));
     }
     g_auto(Census) census;
-    census_of_tree(&census, &recorder->books, scans);
+    census_of_tree(&census, &recorder->accounting, scans);
     assert_equal(census.bytes[METRIC_RESIDENT], 18 * MIB);
     assert_equal(census.bytes[METRIC_ANON], 8 * MIB);
     assert_equal(tree_bytes(census.trees[METRIC_RESIDENT]), 18 * MIB);
@@ -38,11 +38,11 @@ Test(census, shared_pages_count_once)
 
 Test(census, pages_outside_the_model_are_listed)
 {
-    Recorder *recorder = recorder_create(profile_create(), (Books){.max_snapshots = 10});
+    Recorder *recorder = recorder_create(profile_create(), (Accounting){.max_snapshots = 10});
     Scan *scan = scan_of(recorder->whole, (Mapping){.range = {MIB, 2 * MIB}, .map_stack = 1},
                          (PageRun){{0, 3 * MIB}, 1000, PAGES_PRIVATE}, 0);
     g_auto(Census) census;
-    census_of_process(&census, &recorder->books, scan);
+    census_of_process(&census, &recorder->accounting, scan);
     assert_equal(census.bytes[METRIC_ANON], 1000);
     const GArray *tree = census.trees[METRIC_ANON];
     for (unsigned i = 0; i < tree->len; i++) {

@@ -2,7 +2,7 @@
  * lives until the test ends and is never freed by the caller. */
 #pragma once
 
-#include "profile/units.h"
+#include "base/units.h"
 
 #include <criterion/criterion.h>
 #include <glib.h>

@@ -1,8 +1,8 @@
 /* A module set and a namer for each test, with no traced program. */
 #pragma once
 
-#include "symbols/namer.h"
-#include "symbols/unwinder.h"
+#include "symbols/names/namer.h"
+#include "symbols/unwind/unwinder.h"
 #include "tests/symbols/build.h"
 
 extern ModuleSet *modules;

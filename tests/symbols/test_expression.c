@@ -1,4 +1,4 @@
-#include "symbols/expression.h"
+#include "symbols/unwind/expression.h"
 #include "tests/symbols/modules.h"
 
 #include <dwarf.h>

@@ -1,6 +1,6 @@
-#include "profile/function_name.h"
-#include "profile/origin.h"
-#include "symbols/demangle.h"
+#include "profile/query/function_name.h"
+#include "profile/query/origin.h"
+#include "symbols/names/demangle.h"
 #include "tests/symbols/modules.h"
 
 #include <unistd.h>

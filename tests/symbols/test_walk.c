@@ -1,7 +1,7 @@
 /* The unwinder on stacks that are laid out here. */
-#include "symbols/cfi.h"
-#include "symbols/module_private.h"
-#include "symbols/x86_decode.h"
+#include "symbols/elf/module_set.h"
+#include "symbols/unwind/cfi.h"
+#include "symbols/unwind/x86_decode.h"
 #include "tests/symbols/modules.h"
 
 TestSuite(walk, .init = modules_set_up, .fini = modules_tear_down);

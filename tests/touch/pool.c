@@ -1,5 +1,5 @@
 /* Several functions fill one pool, in the way that the first argument names. */
-#include "tracer/inside/pagetrace.h"
+#include "include/pagetrace.h"
 
 #include <fcntl.h>
 #include <pthread.h>

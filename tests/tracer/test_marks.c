@@ -31,7 +31,7 @@ Test(marks, misuse_is_reported_and_bounded)
 Test(marks, the_header_suits_strict_c_and_cxx)
 {
     skip_without("g++");
-    const char *header = SOURCE_DIR "/tracer/inside/pagetrace.h";
+    const char *header = SOURCE_DIR "/include/pagetrace.h";
     scratch_write("use.c", "int main(void) { pagetrace_mark(\"x\"); return 0; }\n");
     output_of(run("gcc", "-std=c89", "-pedantic", "-Wall", "-Werror", "-include", header, "use.c"));
     scratch_write("use.cc", "int main() { PagetraceScope scope(\"whole\"); }\n");

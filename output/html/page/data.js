@@ -13,7 +13,6 @@
  * @property {?string} unavailable The reason.
  * @property {boolean} estimated
  * @property {string[]} caveats
- * @property {number} callsMetric The metric whose calls it shows.
  * @property {string} callsRemark
  *
  * @typedef {object} Snapshot Its arrays are indexed by metric.

@@ -1,4 +1,4 @@
-/* Figures and names as text. Sizes and durations read as they do in profile/units.c. */
+/* Figures and names as text. Sizes and durations read as they do in base/units.c. */
 
 /** @param {number} bytes */
 function sizeText(bytes) {

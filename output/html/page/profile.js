@@ -24,23 +24,6 @@ class Profile {
   }
 
   /**
-   * As in the sites view, a metric with no calls of its own borrows those of mapped and, for
-   * stacks that have none of those, of committed.
-   * @param {Run} run
-   * @param {number} metric
-   */
-  flows(run, metric) {
-    const metrics = this.data.metrics;
-    const flows = unpackFlows(run.activity[metrics[metric].callsMetric]);
-    if (metrics[metric].callsMetric === metric) return flows;
-    const counted = new Uint8Array(this.stacks.count);
-    for (const flow of flows)
-      if (flow.calls > 0 || flow.released > 0) counted[flow.stack] = 1;
-    const commits = unpackFlows(run.activity[metrics.findIndex(({name}) => name === 'committed')]);
-    return flows.concat(commits.filter(flow => !counted[flow.stack]));
-  }
-
-  /**
    * Which frames, and which stacks, name `text` in a function, file or module, in any case.
    * @param {string} text
    * @returns {Matches}

@@ -104,7 +104,7 @@ function sitesOf({profile, shares, matches}, flows) {
  * @returns {Listing<Site>}
  */
 function sitesListing(view, actions) {
-  const flows = view.profile.flows(view.run, view.metric);
+  const flows = unpackFlows(view.run.activity[view.metric]);
   const metric = view.profile.data.metrics[view.metric];
   /** @param {number} bytes */
   const amount = bytes => amountText(metric, bytes);

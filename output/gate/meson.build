@@ -1,6 +1,0 @@
-output_sources += files(
-  'json.c',
-  'markdown.c',
-  'text.c',
-  'wording.c',
-)

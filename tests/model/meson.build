@@ -1,0 +1,1 @@
+unit_tests += [['model', files('test_events.c'), [tracer_dep]]]

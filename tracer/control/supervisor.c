@@ -1,0 +1,375 @@
+#include "tracer/control/supervisor.h"
+
+#include "tracer/control/calls.h"
+#include "tracer/control/clone.h"
+#include "tracer/control/mark_socket.h"
+#include "tracer/control/prediction.h"
+#include "tracer/control/recording.h"
+#include "tracer/control/tick.h"
+#include "tracer/kernel/filter.h"
+#include "tracer/model/in_flight.h"
+#include "tracer/model/lifecycle.h"
+#include "tracer/model/snapshots.h"
+#include "tracer/thread_stacks/thread_stacks.h"
+#include "tracer/wakeups/wakeup.h"
+
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum { UNANNOUNCED_WAIT_US = 200 * 1000, SAVE_SLICE_US = 1000 };
+
+static bool is_recording(const Session *session)
+{
+    return session->phase != AFTER_RECORDING;
+}
+
+static bool has_its_files(const TracedThread *thread, bool patient)
+{
+    AddressSpace *space = task_space(&thread->task);
+    return !space || !is_recording(thread->session) || thread->session->mode == MODE_DETACHING ||
+           process_code_is_ready(&space->code, patient);
+}
+
+/* A request can fail at any time, since the thread can be killed; its death is then the next that
+ * we hear of it. */
+static void resume(TracedThread *thread, int signal)
+{
+    const Session *session = thread->session;
+    Task *task = &thread->task;
+    if (!has_its_files(thread, true)) {
+        thread_hold(thread, HOLD_FOR_FILES, &(Stop){.tid = task->tid, .signal = signal});
+        return;
+    }
+    const Wakeup *wakeup = &thread->wakeup;
+    bool every_call = session->mode == MODE_EVERY_CALL && task_space(task);
+    bool needs_exit = task->call.awaits_result && thread != session->predicted;
+    bool watched = wakeup->io.in_part || (is_recording(session) && (needs_exit || every_call)) ||
+                   ((wakeup->restart.active || wakeup->io.call) && session->mode != MODE_DETACHING);
+    thread->stops_at_next_call = watched && !thread->at_call_entry;
+    ptrace(watched ? PTRACE_SYSCALL : PTRACE_CONT, task->tid, NULL, signal);
+}
+
+static Wakeup *wakeup_of(TracedThread *thread)
+{
+    const Session *session = thread->session;
+    Wakeup *wakeup = &thread->wakeup;
+    wakeup->procfs = &session->model.procfs;
+    wakeup->tid = thread->task.tid;
+    wakeup->pid = thread->task.tracee ? thread->task.tracee->pid : 0;
+    wakeup->may_outlive_us = session->model.attached || session->mode == MODE_DETACHING;
+    wakeup->is_polled = session->model.polling;
+    return wakeup;
+}
+
+static Call read_call(const struct __ptrace_syscall_info *info)
+{
+    const Convention *convention = convention_find(info->arch);
+    Call call = {.id = call_identify(info->arch, info->entry.nr),
+                 .word_bytes = convention ? convention->word_bytes : 8};
+    for (size_t i = 0; i < G_N_ELEMENTS(call.arguments); i++)
+        call.arguments[i] =
+            call.word_bytes == 4 ? (uint32_t)info->entry.args[i] : info->entry.args[i];
+    return call;
+}
+
+/* An acquisition is unwound while the call runs: the exit stop keeps the stack still. */
+static void on_call_entry(TracedThread *thread)
+{
+    CallNeeds needs = NEED_NOTHING;
+    if (thread->call.id == CALL_CLONE || thread->call.id == CALL_CLONE3)
+        clone_keep_traced(thread);
+    if (is_recording(thread->session)) {
+        task_end_call(&thread->task);
+        needs = call_enter(thread);
+    }
+    Cpu cpu = {0};
+    bool unwinds = needs == NEED_RESULT_AND_STACK;
+    if (unwinds)
+        cpu_read(thread->task.tid, &cpu);
+    bool predicted = needs != NEED_NOTHING && prediction_make(thread);
+    if (unwinds && predicted)
+        call_meanwhile(thread, &cpu);
+    resume(thread, 0);
+    if (unwinds && !predicted)
+        call_meanwhile(thread, &cpu);
+}
+
+/* Returns whether the call was one that we account. */
+static bool on_call(TracedThread *thread)
+{
+    const Session *session = thread->session;
+    Task *task = &thread->task;
+    struct __ptrace_syscall_info info = {0};
+    ptrace(PTRACE_GET_SYSCALL_INFO, task->tid, sizeof info, &info);
+    bool at_exit = info.op == PTRACE_SYSCALL_INFO_EXIT;
+    thread->at_call_entry = !at_exit;
+    wakeup_follow_call(wakeup_of(thread), at_exit, info.entry.nr, info.exit.rval);
+    if (at_exit) {
+        bool awaited = task->call.awaits_result && is_recording(session);
+        uint64_t result = info.exit.rval;
+        if (awaited)
+            call_exit(thread, thread->call.word_bytes == 4 ? (uint32_t)result : result,
+                      info.exit.is_error);
+        resume(thread, 0);
+        return awaited;
+    }
+    bool filtered = info.op == PTRACE_SYSCALL_INFO_SECCOMP;
+    CallId id = info.op ? call_identify(info.arch, info.entry.nr) : CALL_NONE;
+    if (filtered && info.seccomp.ret_data != FILTER_DATA && (id == CALL_NONE || id >= CALL_FORK))
+        arch_refuse_call(task->tid); /* the program's own filter, which expects no tracer */
+    if (id == CALL_NONE || filtered != (session->mode == MODE_FILTERED)) {
+        resume(thread, 0);
+        return false;
+    }
+    thread->call = read_call(&info);
+    on_call_entry(thread);
+    return !task->call.awaits_result;
+}
+
+static void go_on_from_trap(TracedThread *thread, const Stop *stop)
+{
+    if (stop->kind == STOP_GROUP)
+        ptrace(PTRACE_LISTEN, stop->tid, NULL, 0);
+    else
+        resume(thread, stop->kind == STOP_TRAP ? 0 : stop->signal);
+}
+
+static void release(TracedThread *thread)
+{
+    if (thread->hold == HOLD_FOR_PARENT)
+        clone_restore_flags(thread);
+    thread_end_hold(thread);
+    go_on_from_trap(thread, &thread->held_at);
+}
+
+/* A parent that was killed announces no child. */
+static void release_those_due(Session *session)
+{
+    queue_for_each (thread, TracedThread, &session->held) {
+        bool is_orphan = thread->hold == HOLD_FOR_PARENT && is_recording(session);
+        if (is_orphan ? model_now_us(&session->model) - thread->held_since_us < UNANNOUNCED_WAIT_US
+                      : !has_its_files(thread, false))
+            continue;
+        if (is_orphan)
+            clone_adopt(thread);
+        release(thread);
+    }
+}
+
+static void on_clone(TracedThread *parent)
+{
+    TracedThread *child = clone_announce(parent);
+    if (child && child->hold)
+        release(child);
+    resume(parent, 0);
+}
+
+/* The launcher writes a byte if it could not install the filter. */
+static void begin_recording(Session *session)
+{
+    char refusal;
+    if (recv(session->launch_fd, &refusal, 1, MSG_DONTWAIT) == 1) {
+        session_set_mode(session, MODE_EVERY_CALL);
+        profile_add_note(session->model.recorder->facts,
+                         "Seccomp filters are refused here, so the program was stopped at every "
+                         "system call, which is slower.");
+    }
+    close(session->launch_fd);
+    recording_start(session);
+}
+
+/* Without CAP_SYS_ADMIN the filter needs no_new_privs, and a tracer without CAP_SYS_PTRACE has the
+ * same effect. */
+static void warn_of_lost_privilege(Session *session, const Task *task)
+{
+    ProcDir dir = task_dir(&session->model, task);
+    g_autofree char *exe = g_strconcat(dir.path, "/exe", NULL);
+    struct stat file;
+    if (!proc_dir_stat_link(&dir, "exe", &file) || !(file.st_mode & (S_ISUID | S_ISGID)))
+        return;
+    g_autofree char *status = proc_dir_read(&dir, "status", NULL);
+    const char *ids = proc_value(status, file.st_mode & S_ISUID ? "Uid" : "Gid");
+    const char *effective = ids ? strchr(ids + 1, '\t') : NULL;
+    if (!effective ||
+        strtoul(effective, NULL, 10) == (file.st_mode & S_ISUID ? file.st_uid : file.st_gid))
+        return;
+    g_autofree char *path = g_file_read_link(exe, NULL);
+    session_warn(session,
+                 "%s is set%cid, but gains no privilege under a tracer that lacks it; run "
+                 "pagetrace as root if it needs that",
+                 path ?: "a program", file.st_mode & S_ISUID ? 'u' : 'g');
+}
+
+/* A thread that execs takes over the leader's id, and the leader's death is never reported. */
+static TracedThread *on_exec(TracedThread *leader, const Stop *stop)
+{
+    Session *session = leader->session;
+    Model *model = &session->model;
+    stop_consume(stop);
+    unsigned long former = stop->tid;
+    stop_read_message(stop->tid, &former);
+    TracedThread *thread = thread_find(session, (int)former) ?: leader;
+    if (thread != leader) {
+        if (is_recording(session))
+            task_leave(model, &leader->task, (Ending){END_EXITED, 0}, LEAVE_DEAD);
+        g_hash_table_steal(model->tasks, GINT_TO_POINTER(thread->task.tid));
+        thread->task.tid = stop->tid;
+        g_hash_table_insert(model->tasks, GINT_TO_POINTER(stop->tid), thread);
+    }
+    if (session->phase == BEFORE_RECORDING)
+        begin_recording(session);
+    if (is_recording(session) && thread->task.tracee) {
+        task_exec(model, &thread->task);
+        warn_of_lost_privilege(session, &thread->task);
+    }
+    resume(thread, 0);
+    return thread;
+}
+
+static Ending ending_of_status(int status)
+{
+    return WIFSIGNALED(status) ? (Ending){END_SIGNALED, WTERMSIG(status)}
+                               : (Ending){END_EXITED, WEXITSTATUS(status)};
+}
+
+static bool ends_alone(const Task *task)
+{
+    Cpu cpu;
+    return task->tracee && task->tracee->tasks.length > 1 && cpu_read(task->tid, &cpu) &&
+           call_identify(cpu_audit_arch(&cpu), cpu_call_number(&cpu)) == CALL_EXIT_THREAD;
+}
+
+/* Nobody learns of the main process's end before its profile is written. */
+static void on_end(TracedThread *thread, const Stop *stop)
+{
+    Session *session = thread->session;
+    Model *model = &session->model;
+    unsigned long status;
+    if (is_recording(session) && stop->kind == STOP_DEATH)
+        task_die(model, &thread->task, ending_of_status(stop->status));
+    else if (is_recording(session) && stop_read_message(stop->tid, &status))
+        task_leave(model, &thread->task, ending_of_status((int)status),
+                   ends_alone(&thread->task) ? LEAVE_ALONE : LEAVE_PROCESS);
+    if (is_recording(session) && model->recorder->facts->ending.kind != END_RUNNING)
+        supervisor_finish(session, stop->tid);
+    if (stop->kind == STOP_EXIT) {
+        ptrace(PTRACE_CONT, stop->tid, NULL, 0);
+        return;
+    }
+    g_hash_table_remove(model->tasks, GINT_TO_POINTER(stop->tid));
+    stop_consume(stop);
+}
+
+static void on_signal(TracedThread *thread, int signal)
+{
+    if (signal == SIGSEGV && is_recording(thread->session))
+        overflow_check(&thread->task);
+    wakeup_undo(wakeup_of(thread), signal);
+    resume(thread, signal);
+}
+
+static void on_trap(TracedThread *thread, const Stop *stop)
+{
+    clone_restore_flags(thread);
+    if (thread->is_seized) {
+        thread->is_seized = false;
+        if (is_recording(thread->session))
+            thread_stacks_begin_running(&thread->task);
+        if (stop->kind == STOP_TRAP)
+            wakeup_undo(wakeup_of(thread), 0);
+    }
+    go_on_from_trap(thread, stop);
+}
+
+/* Returns the process whose figures may have changed, if it is still there. */
+static Tracee *dispatch(TracedThread *thread, const Stop *stop)
+{
+    switch (stop->kind) {
+    case STOP_CALL:
+        return on_call(thread) ? thread->task.tracee : NULL;
+    case STOP_CLONE:
+        on_clone(thread);
+        return thread->task.tracee;
+    case STOP_EXEC:
+        return on_exec(thread, stop)->task.tracee;
+    case STOP_EXIT:
+    case STOP_DEATH:
+        on_end(thread, stop);
+        return NULL;
+    case STOP_SIGNAL:
+        on_signal(thread, stop->signal);
+        return NULL;
+    default:
+        on_trap(thread, stop);
+        return NULL;
+    }
+}
+
+/* A child's first stop can come before its parent's. It waits there until it has been entered. */
+static void handle(Session *session, const Stop *stop)
+{
+    Model *model = &session->model;
+    session_read_clocks(session);
+    model->sequence++;
+    TracedThread *known = thread_find(session, stop->tid);
+    TracedThread *thread = known ?: thread_create(session, stop->tid);
+    if (!known && is_recording(session) && (stop->kind == STOP_TRAP || stop->kind == STOP_GROUP)) {
+        thread_hold(thread, HOLD_FOR_PARENT, stop);
+        return;
+    }
+    thread_end_hold(thread); /* if it was held, it has been killed */
+    thread->at_call_entry = thread->stops_at_next_call = false;
+    if (is_recording(session)) {
+        prediction_check(session, thread);
+        if (!thread->task.call.awaits_result)
+            task_set_busy(&thread->task, false);
+        if (stop->kind != STOP_CALL && stop->kind != STOP_SIGNAL) /* a call drains if it needs to */
+            model_notify(model, drain, model);
+    }
+    Tracee *changed = dispatch(thread, stop);
+    if (changed && session->phase == RECORDING) {
+        model->changed_since_save = true;
+        model_notify(model, drain, model); /* the next stop is least likely to be waiting now */
+        snapshots_on_stop(model, changed);
+    }
+}
+
+void supervisor_finish(Session *session, int held_tid)
+{
+    recording_end(session);
+    release_those_due(session);
+    while (session->saving && !job_await(session->saving, g_get_monotonic_time() + SAVE_SLICE_US)) {
+        g_autoptr(GList) tids = g_hash_table_get_keys(session->model.tasks);
+        for (const GList *tid = tids; tid; tid = tid->next) {
+            Stop stop = stop_of(GPOINTER_TO_INT(tid->data));
+            if (stop.tid && stop.tid != held_tid)
+                handle(session, &stop);
+        }
+    }
+    /* Whoever waits for the program may unmount its files at once. */
+    queue_for_each (space, AddressSpace, &session->model.spaces)
+        process_code_clear(&space->code);
+    naming_end(session->model.library.naming);
+    mark_socket_close(session);
+}
+
+/* Any other stop comes again. */
+void supervisor_recover(Session *session)
+{
+    Stop stop = session->waiter.last;
+    const TracedThread *thread = thread_find(session, stop.tid);
+    if (stop.kind == STOP_EXEC && !(thread && thread->hold) && !stop_of(stop.tid).kind)
+        ptrace(PTRACE_CONT, stop.tid, NULL, 0);
+}
+
+bool supervisor_step(Session *session)
+{
+    if (tick_is_due(session))
+        tick(session);
+    release_those_due(session);
+    Stop stop = waiter_next(&session->waiter);
+    if (stop.tid)
+        handle(session, &stop);
+    return stop.kind != STOP_ALL_GONE;
+}
