@@ -31,6 +31,8 @@ typedef struct {
     char **program;
 } Request;
 
+static const char *const agent_names[] = {"yes", "no", "eager", NULL};
+
 #define AT(member) offsetof(Request, member)
 
 static const Option options[] = {
@@ -47,6 +49,9 @@ static const Option options[] = {
      option_size, .field = AT(trace.settings.heap_sample_bytes)},
     {"heap-admin", "BYTES", "the allocator's overhead for each block (8)", option_count,
      .field = AT(trace.heap_admin_bytes), .min = 0, .max = 1024},
+    {"agent", "yes|no|eager",
+     "place code in the program, so that hot calls do\nnot stop; eager: from their first use (yes)",
+     option_choice, .field = AT(trace.agent), .choices = agent_names},
     {"runs", "N", "run N times; -o then names a folder", option_count, .field = AT(runs), .min = 1,
      .max = 1000},
     {"pid", "PID", "attach to a running process", option_count, .field = AT(pid), .min = 1,
@@ -124,8 +129,8 @@ static bool check_request(const Request *request, GError **error)
                     "with --runs, --massif-out-file needs %%p, so that each run has its own");
     if (request->heap == NO && request->trace.heap)
         return fail(error, "--heap-sample and --pages-as-heap=no need the heap; drop --heap=no");
-    if (request->pid && request->trace.heap)
-        return fail(error, "the heap can be recorded only from a program's start, not with --pid");
+    if (request->trace.agent == AGENT_NO && request->trace.heap)
+        return fail(error, "the heap is recorded by the agent; drop --agent=no");
     if (request->trace.settings.heap_sample_bytes > GIB)
         return fail(error, "--heap-sample can be at most 1G; try 512K");
     return true;

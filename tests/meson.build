@@ -14,7 +14,8 @@ subdir('fixtures')
 
 # Each folder adds its Criterion programs: [name, sources, dependencies]. Unit tests start no
 # traced program. A program is in two of Meson's suites: its folder's, and 'unit' or 'system'.
-foreach folder : ['figures', 'files', 'harmless', 'fuzz', 'gate', 'bench', 'heap', 'html', 'install',
+foreach folder : ['figures', 'files', 'harmless', 'fuzz', 'gate', 'bench', 'heap', 'agent', 'html',
+                  'install',
                   'model', 'output', 'profile', 'symbols', 'touch', 'tracer']
   unit_tests = []
   system_tests = []

@@ -182,6 +182,7 @@ const Field profile_fields[] = {
     SAME(Profile, ending, FIELD_RECORD, .fields = ending_fields),
     NUMBER(Profile, duration_us),
     SAME(Profile, concurrent, FIELD_FLAG),
+    SAME(Profile, heap_partial, FIELD_TEXT),
     PER_METRIC("_unavailable", Profile, unavailable, FIELD_TEXT),
     PER_METRIC("_ignored_bytes", Profile, ignored_bytes, FIELD_NUMBER),
     NUMBER(Profile, touch_samples),

@@ -155,6 +155,10 @@ bool run_set_measure(const RunSet *set, const Reading *reading, Quantity quantit
     for (unsigned i = 0; i < count; i++) {
         const Run *run = samples[i].run = run_set_at(set, i);
         is_estimate |= quantity == METRIC_HEAP && run->profile->settings.heap_sample_bytes;
+        if (quantity == METRIC_HEAP && run->profile->heap_partial &&
+            !run->profile->unavailable[METRIC_HEAP])
+            return fail(error, "%s: heap is partial: %s; gate on anon instead", run->path,
+                        run->profile->heap_partial);
         if (quantity == QUANTITY_STACK
                 ? !measure_stack(set, run, reading, &samples[i].bytes, error)
                 : !measure_metric(set, run, reading, quantity, &samples[i].bytes, error)) {

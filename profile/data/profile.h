@@ -214,6 +214,7 @@ typedef struct {
     bool concurrent; /* different programs ran at the same time */
 
     const char *unavailable[METRIC_COUNT]; /* why a metric has no figure; NULL when it has one */
+    const char *heap_partial;              /* why some blocks went unseen; else NULL */
     uint64_t ignored_bytes[METRIC_COUNT];  /* the most that --ignore-fn left out at one time */
     uint64_t touch_samples, touch_samples_lost;
     GPtrArray *notes; /* const char *: one line each, shown by the summary and by reports */

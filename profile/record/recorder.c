@@ -134,6 +134,7 @@ static Profile *copy_facts(const Profile *facts)
     profile->machine.thp = profile_intern(profile, facts->machine.thp);
     profile->machine.kernel = profile_intern(profile, facts->machine.kernel);
     profile->machine.architecture = profile_intern(profile, facts->machine.architecture);
+    profile->heap_partial = profile_intern(profile, facts->heap_partial);
     profile->ending = facts->ending;
     profile->concurrent = facts->concurrent;
     profile->touch_samples = facts->touch_samples;

@@ -21,9 +21,11 @@ struct Module {
     const char *trouble; /* why its file gives no names */
     char *perf_map_path;
     unsigned owner_uid;
+    bool is_hidden; /* its frames are left out of call stacks */
 
     struct FrameRules *rules; /* belong to the thread that unwinds */
     void (*destroy_rules)(struct FrameRules *rules);
+    void *allocators; /* one block, which the module frees */
 
     /* Under the set's lock. */
     ModuleSet *set;

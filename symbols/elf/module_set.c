@@ -26,6 +26,7 @@ static void close_files(Module *module)
 {
     if (module->rules)
         module->destroy_rules(g_steal_pointer(&module->rules));
+    g_clear_pointer(&module->allocators, g_free);
     g_clear_pointer(&module->shared_debug_file, elf_file_destroy);
     g_clear_pointer(&module->debug_file, elf_file_destroy);
     g_clear_pointer(&module->file, elf_file_destroy);

@@ -271,15 +271,20 @@ static bool goes_nowhere(const Arch *arch, const Frame *frame, const Frame *call
 /* Returns whether it reached the outermost frame or the limit. */
 static bool walk_from(Walk *walk, Frame *frame, unsigned limit, Backtrace *backtrace)
 {
-    while (backtrace->count < limit) {
+    for (unsigned steps = 0; backtrace->count < limit && steps < 2 * limit; steps++) {
         uint64_t pc = frame->registers[REGISTER_PC];
         CodeAddress code = unwinder_locate(walk->unwinder, pc - frame->after_call);
         uint64_t offset = code.offset + frame->after_call;
         const FrameRule *rule =
             frame_rules_find(code.module, walk->arch, offset, frame->after_call);
         /* A handler returns to the start of a trampoline that never called it. */
-        backtrace->frames[backtrace->count++] =
+        backtrace->frames[backtrace->count] =
             (CodeAddress){code.module, rule->kind == RULE_SIGNAL ? offset : code.offset};
+        backtrace->places[backtrace->count] =
+            (FramePlace){pc - frame->after_call, frame->registers[walk->arch->sp],
+                         frame->registers[walk->arch->fp], frame->after_call};
+        backtrace->count += !code.module->is_hidden;
+        backtrace->has_hidden |= code.module->is_hidden;
         if (backtrace->count == limit)
             break;
 
@@ -305,6 +310,8 @@ void unwinder_unwind(Unwinder *unwinder, const Registers *registers, ReadMemory 
 {
     backtrace->count = 0;
     backtrace->cut_short = true;
+    backtrace->is_at_limit = backtrace->has_hidden = false;
+    backtrace->stack_pointer = 0;
     Walk walk; /* not zeroed: it is large */
     walk.unwinder = unwinder;
     walk.arch = arch_of(registers->abi);
@@ -316,4 +323,6 @@ void unwinder_unwind(Unwinder *unwinder, const Registers *registers, ReadMemory 
     memcpy(frame.registers, registers->general, sizeof registers->general);
     frame.registers[REGISTER_PC] = registers->pc;
     backtrace->cut_short = !walk_from(&walk, &frame, MIN(limit, UNWIND_FRAMES_MAX), backtrace);
+    backtrace->is_at_limit = backtrace->count == MIN(limit, UNWIND_FRAMES_MAX);
+    backtrace->stack_pointer = registers->general[walk.arch->sp];
 }

@@ -24,11 +24,20 @@ bool unwinder_is_code(const Unwinder *unwinder, uint64_t address);
 
 #define UNWIND_FRAMES_MAX 256
 
+/* Where a frame was found. */
+typedef struct {
+    uint64_t address, sp, fp;
+    bool after_call;
+} FramePlace;
+
 typedef struct {
     unsigned count;
     bool cut_short; /* it stopped before both the outermost frame and the limit */
     /* Innermost first. Return addresses are moved back into their call instruction. */
     CodeAddress frames[UNWIND_FRAMES_MAX];
+    FramePlace places[UNWIND_FRAMES_MAX];
+    uint64_t stack_pointer;
+    bool is_at_limit, has_hidden;
 } Backtrace;
 
 /* `registers->pc` is taken as it is, so after a system call pass an address inside the call. */

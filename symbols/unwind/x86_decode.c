@@ -47,6 +47,8 @@ typedef struct {
     bool short_operand;
     unsigned mod, reg, rm, sib; /* reg and rm with their REX bits */
     int64_t displacement, immediate;
+    unsigned rip_relative_at;
+    bool is_decoded;
 } Fields;
 
 static unsigned take_byte(Fields *fields)
@@ -96,6 +98,8 @@ static void take_modrm(Fields *fields)
     fields->rm = base | (fields->rex & REX_B ? 8 : 0);
     if (fields->mod == 3)
         return;
+    if (fields->mod == 0 && base == X86_BP)
+        fields->rip_relative_at = fields->length;
     if (base == X86_SP) {
         fields->sib = take_byte(fields);
         base = fields->sib & 7;
@@ -140,7 +144,8 @@ static unsigned immediate_size(const Fields *fields, char form)
 
 static X86Instruction with_effect(const Fields *fields, X86Effect effect, int64_t operand)
 {
-    return (X86Instruction){effect, fields->length, operand};
+    return (X86Instruction){effect, fields->length, operand, fields->rip_relative_at,
+                            fields->is_decoded};
 }
 
 static X86Instruction classify_arithmetic(const Fields *fields)
@@ -242,7 +247,7 @@ static X86Instruction classify(const Fields *fields)
     case 0xc9:
         return with_effect(fields, X86_LEAVE, 0);
     case 0xe8:
-        return with_effect(fields, X86_CALL, 0);
+        return with_effect(fields, X86_CALL, fields->immediate);
     case 0xe9:
     case 0xeb:
         return with_effect(fields, X86_JUMP, fields->immediate);
@@ -263,6 +268,7 @@ X86Instruction x86_decode(Bytes code)
     fields.immediate = take_signed(&fields, immediate_size(&fields, form));
     if (form == 'x' || form == 'p' || fields.length > code.size)
         return with_effect(&fields, X86_UNKNOWN, 0);
+    fields.is_decoded = true;
     return classify(&fields);
 }
 

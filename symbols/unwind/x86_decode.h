@@ -16,7 +16,7 @@ typedef enum {
     X86_LEAVE,
     X86_BRANCH, /* the operand counts from the next instruction */
     X86_JUMP,
-    X86_CALL,
+    X86_CALL,   /* likewise, if it is direct */
     X86_RETURN, /* or a tail call through the global offset table */
 } X86Effect;
 
@@ -24,6 +24,8 @@ typedef struct {
     X86Effect effect;
     unsigned length;
     int64_t operand;
+    unsigned rip_relative_at; /* where its displacement from the next instruction lies; or 0 */
+    bool is_decoded;          /* its length is right, whatever its effect */
 } X86Instruction;
 
 /* Decodes in 64-bit mode. */

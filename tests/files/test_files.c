@@ -15,8 +15,8 @@ static const char *with_own_mounts(const char *script, const char *name)
 {
     if (run("unshare", "-m", "true").code)
         cr_skip_test("mounting needs root");
-    return output_of(
-        run("unshare", "-m", "sh", "-ec", script, PAGETRACE_PATH " -q -o p.json", program(name)));
+    const char *recording = PAGETRACE_PATH " -q -o p.json";
+    return output_of(run("unshare", "-m", "sh", "-ec", script, recording, program(name)));
 }
 
 /* `job` is traced with the server of mnt/owner, whose id is $!. Only a forced unmount would end a

@@ -173,7 +173,7 @@ Test(heap, overhead_fills_massifs_extra_column)
     assert_contains(scratch_read("pages"), "page allocation");
 }
 
-Test(heap, the_library_is_left_out_of_the_page_metrics)
+Test(heap, the_agent_is_left_out_of_the_page_metrics)
 {
     const char *const metrics[] = {"mapped", "committed", "anon"};
     uint64_t without[3];
@@ -184,7 +184,7 @@ Test(heap, the_library_is_left_out_of_the_page_metrics)
     for (int i = 0; i < 3; i++)
         assert_near(bytes_of(metrics[i], "exit", ""), without[i], 8 * getpagesize());
     assert_lacks(report("--view", "kinds", "--metric", "mapped", "--threshold", "0"),
-                 "libpagetrace");
+                 "[pagetrace]");
     assert_lacks(report("--format", "folded", "--metric", "mapped"), "reported");
 }
 
@@ -206,12 +206,19 @@ static void check_has_no_heap(const char *reason)
     output_of(result);
     cr_assert_str_empty(result.err);
     assert_contains(report("--metric", "heap"), text_of("program %s", reason));
+    assert_equal(pagetrace("check", "--max", "heap=1G", "p.json").code, 2);
 }
 
-Test(heap, a_static_program_has_pages_only)
+Test(heap, a_static_program_is_recorded)
 {
-    compile("cc", "-static", "-o", "program", SOURCE("pool.c"));
-    check_has_no_heap("is statically linked");
+    compile("cc", "-static", "-o", "program", SOURCE("c_forms.c"));
+    check("--heap", "./program");
+}
+
+Test(heap, a_stripped_static_program_has_pages_only)
+{
+    compile("cc", "-static", "-s", "-o", "program", SOURCE("pool.c"));
+    check_has_no_heap("has no allocator that can be found");
 }
 
 Test(heap, a_32_bit_program_has_pages_only)
@@ -232,23 +239,23 @@ Test(heap, a_sanitized_program_has_pages_only)
 Test(heap, a_program_short_of_address_space_is_left_alone)
 {
     output_of(record("--heap", "sh", "-c", "ulimit -v 20000; exec \"$0\"", BUILT("pool")));
-    assert_contains(report("--metric", "heap"), "pool has too low a 'ulimit -v'");
+    assert_contains(report("--metric", "heap"), "has too low a limit");
 }
 
-Test(heap, a_program_that_cannot_reach_the_library_hears_nothing_of_it)
+Test(heap, a_program_of_another_user_is_recorded)
 {
     if (getuid() != 0)
         cr_skip_test("only root can change its user");
     Result result = record("--heap", "setpriv", "--reuid=65534", copy_for_anyone(BUILT("pool")));
     output_of(result);
     cr_assert_str_empty(result.err);
-    assert_contains(report("--metric", "heap"), "its heap is not counted");
+    check_expectations(result.out);
 }
 
-Test(heap, a_sandbox_that_cuts_the_library_off_is_noted)
+Test(heap, a_sandbox_that_refuses_madvise_is_recorded)
 {
     output_of(record("--heap", BUILT("sandboxed")));
-    assert_contains(report("--metric", "heap"), "a process stopped reporting");
+    assert_lacks(report("--metric", "heap"), "partial");
 }
 
 Test(heap, musl_programs_are_recorded)
@@ -260,5 +267,5 @@ Test(heap, musl_programs_are_recorded)
 Test(heap, options_that_contradict_it_are_refused)
 {
     assert_contains(pagetrace("--heap=no", "--heap-sample=4K", "true").err, "drop --heap=no");
-    assert_contains(pagetrace("--heap", "--pid", text_of("%d", getpid())).err, "not with --pid");
+    assert_contains(pagetrace("--heap", "--agent=no", "true").err, "drop --agent=no");
 }

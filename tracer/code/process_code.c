@@ -138,6 +138,7 @@ static void open_file(void *pointer)
 
 static void add_code(ProcessCode *code, const MapsEntry *entry, Module *module)
 {
+    code->generation++;
     unwinder_add_code(code->unwinder, entry->range.start, entry->range.end, entry->offset, module);
 }
 

@@ -13,6 +13,7 @@ typedef struct {
     ProcFiles *files;
     Unwinder *unwinder;
     GQueue requests;
+    unsigned generation; /* counts the additions of code */
 } ProcessCode;
 
 /* `code` has its library and files. `parent` is NULL unless this is a fork. `attached`: the process

@@ -76,7 +76,8 @@ static bool seize(Attachment *attachment)
     if (session->model.procfs.foreign_levels)
         return fail(attachment->error, "/proc belongs to another pid namespace; mount this one's");
     session->model.attached = true;
-    session_set_mode(session, session->model.touch && !attachment->options->keep_stopping
+    session_set_mode(session, session->model.touch && !attachment->options->keep_stopping &&
+                                      !attachment->options->heap
                                   ? MODE_POLLING
                                   : MODE_EVERY_CALL);
     mark_socket_open(session);
@@ -105,7 +106,7 @@ static uint64_t cost_since_count_us(Attachment *attachment)
     uint64_t spent_us =
         cpu.tv_sec * G_USEC_PER_SEC + cpu.tv_nsec / 1000 - attachment->counted_cpu_us;
     attachment->counted_cpu_us += spent_us;
-    uint64_t stops = attachment->session.model.sequence - attachment->counted_stops;
+    uint64_t stops = attachment->session.stops - attachment->counted_stops;
     return CLAMP(spent_us, stops * STOP_COST_US, stops * STOP_COST_MAX_US);
 }
 
@@ -113,13 +114,13 @@ static void poll_if_stops_cost_too_much(Attachment *attachment)
 {
     Session *session = &attachment->session;
     if (session->mode != MODE_EVERY_CALL || attachment->options->keep_stopping ||
-        session->model.sequence - attachment->counted_stops < STOPS_PER_COUNT)
+        attachment->options->heap || session->stops - attachment->counted_stops < STOPS_PER_COUNT)
         return;
     uint64_t now_us = model_now_us(&session->model);
     attachment->debt_us += cost_since_count_us(attachment);
     attachment->debt_us -=
         MIN(attachment->debt_us, (now_us - attachment->counted_us) / AFFORDABLE_SHARE);
-    attachment->counted_stops = session->model.sequence;
+    attachment->counted_stops = session->stops;
     attachment->counted_us = now_us;
     if (attachment->debt_us < BURST_US)
         return;

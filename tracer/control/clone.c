@@ -129,6 +129,8 @@ static void enter_child(Model *model, Task *parent, Task *child)
     }
     Tracee *tracee = tracee_create(model, child->tid, parent->tracee);
     task_join(child, tracee);
+    if (!tracee->record && request.flags & CLONE_VM)
+        tracee->lender_pid = parent->tracee->pid;
     if (!tracee->record || !space)
         return;
     if (request.flags & CLONE_VM)

@@ -1,6 +1,7 @@
 #include "tracer/control/early_end.h"
 
 #include "base/units.h"
+#include "tracer/agent/agent.h"
 #include "tracer/control/mark_socket.h"
 #include "tracer/control/recording.h"
 #include "tracer/control/supervisor.h"
@@ -117,7 +118,7 @@ static bool any_thread(const Session *session, bool (*test)(const TracedThread *
 
 static bool is_about_to_stop(const TracedThread *thread)
 {
-    return thread->is_seized || thread->stops_at_next_call;
+    return thread->is_seized || thread->task.is_interrupted || thread->stops_at_next_call;
 }
 
 static bool needs_its_registers_back(const TracedThread *thread)
@@ -130,6 +131,8 @@ static bool needs_its_registers_back(const TracedThread *thread)
 void early_end_prepare_to_detach(Session *session)
 {
     session_set_mode(session, MODE_DETACHING);
+    if (session->model.features[0])
+        agent_before_detach(&session->model);
     while (any_thread(session, needs_its_registers_back)) {
         if (!supervisor_step(session))
             return;

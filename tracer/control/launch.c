@@ -12,6 +12,7 @@
  * time, which the supervisor, working for every process of the tree, may be the first to reach.
  */
 #include "base/error.h"
+#include "tracer/agent/inside/protocol.h"
 #include "tracer/control/early_end.h"
 #include "tracer/control/mark_socket.h"
 #include "tracer/control/recording.h"
@@ -232,7 +233,8 @@ int tracer_launch(const TraceOptions *options, char **argv, GError **error)
     }
     close(launch.channel);
     g_autoptr(GArray) filter =
-        filter_create((FilterOptions){options->exact_commits, options->settings.stacks});
+        filter_create((FilterOptions){options->exact_commits, options->settings.stacks,
+                                      options->agent == AGENT_NO ? 0 : AGENT_MARKER});
     bool checks_leaks = program_checks_leaks(path);
     if (!await_supervisor(ends[0], error))
         return STATUS_FAILED;

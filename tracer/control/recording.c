@@ -1,7 +1,7 @@
 #include "tracer/control/recording.h"
 
 #include "base/error.h"
-#include "tracer/agent/heap.h"
+#include "tracer/agent/agent.h"
 #include "tracer/self/rlimits.h"
 #include "tracer/self/setup.h"
 #include "tracer/self/timer.h"
@@ -85,11 +85,12 @@ bool recording_prepare(Session *session, const TraceOptions *options, int pid, c
     session_init(session, options, describe_run(options, pid, command));
     Model *model = &session->model;
     model->main = tracee_create(model, pid, NULL);
+    agent_start(model);
     model_add_feature(model, &thread_stacks_feature);
     return setup_check_kernel(error) &&
            (options->settings.time_unit != TIME_INSTRUCTIONS ||
             count_instructions(session, pid, error)) &&
-           heap_start(model, error) && touch_begin(model, error);
+           touch_begin(model, error);
 }
 
 void recording_start(Session *session)

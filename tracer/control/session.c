@@ -8,8 +8,6 @@ static void thread_destroy(void *pointer)
 {
     TracedThread *thread = pointer;
     thread_end_hold(thread);
-    if (thread->session->predicted == thread)
-        thread->session->predicted = NULL;
     g_free(thread);
 }
 

@@ -2,19 +2,10 @@
 #pragma once
 
 #include "tracer/control/error_stream.h"
-#include "tracer/model/address_space.h"
+#include "tracer/model/calls.h"
 #include "tracer/wakeups/restart.h"
 
 typedef struct Session Session;
-
-/* A system call between its entry and its exit. */
-typedef struct {
-    CallId id;
-    unsigned word_bytes;
-    uint64_t arguments[6];
-    uint32_t stack;
-    Mapping mapping; /* mmap's, but for the address */
-} Call;
 
 /* Why a thread is kept at its stop. */
 typedef enum { HOLD_NONE, HOLD_FOR_PARENT, HOLD_FOR_FILES } Hold;
@@ -24,15 +15,14 @@ typedef struct {
     Session *session;
     Call call;
     bool at_call_entry, stops_at_next_call;
-    bool is_seized; /* by attaching, and yet to stop */
+    bool can_make_calls; /* of ours, at this stop */
+    bool is_seized;      /* by attaching, and yet to stop */
     Hold hold;
     Stop held_at;
     uint64_t held_since_us;
     GList held_link;
     uint64_t untraced_flags; /* to put back in the register from which we took CLONE_UNTRACED */
     Wakeup wakeup;
-    Range unmapped;     /* by its latest munmap */
-    bool refills_holes; /* its latest mmap got those addresses */
 } TracedThread;
 
 typedef enum {
@@ -53,8 +43,7 @@ struct Session {
     int instructions_fd, mark_fd, launch_fd;
     Waiter waiter;
     GQueue held;
-    TracedThread *predicted; /* its call awaits no exit stop; see prediction.h */
-    bool has_maps_query;
+    uint64_t stops;
     GHashTable *warnings;
     ErrorStream *error_stream;
     Job *saving; /* the latest save */

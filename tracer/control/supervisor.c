@@ -1,18 +1,21 @@
 #include "tracer/control/supervisor.h"
 
-#include "tracer/control/calls.h"
+#include "tracer/agent/agent.h"
+#include "tracer/agent/inside/protocol.h"
 #include "tracer/control/clone.h"
 #include "tracer/control/mark_socket.h"
-#include "tracer/control/prediction.h"
 #include "tracer/control/recording.h"
 #include "tracer/control/tick.h"
 #include "tracer/kernel/filter.h"
+#include "tracer/model/calls.h"
 #include "tracer/model/in_flight.h"
 #include "tracer/model/lifecycle.h"
 #include "tracer/model/snapshots.h"
+#include "tracer/model/unwind.h"
 #include "tracer/thread_stacks/thread_stacks.h"
 #include "tracer/wakeups/wakeup.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -41,9 +44,15 @@ static void resume(TracedThread *thread, int signal)
         thread_hold(thread, HOLD_FOR_FILES, &(Stop){.tid = task->tid, .signal = signal});
         return;
     }
+    bool has_work =
+        is_recording(session) && session->mode != MODE_DETACHING && agent_has_work(task);
+    if (has_work && thread->can_make_calls && !agent_work(task))
+        return;
+    if (is_recording(session))
+        agent_update(task);
     const Wakeup *wakeup = &thread->wakeup;
     bool every_call = session->mode == MODE_EVERY_CALL && task_space(task);
-    bool needs_exit = task->call.awaits_result && thread != session->predicted;
+    bool needs_exit = task->call.awaits_result || (has_work && thread->at_call_entry);
     bool watched = wakeup->io.in_part || (is_recording(session) && (needs_exit || every_call)) ||
                    ((wakeup->restart.active || wakeup->io.call) && session->mode != MODE_DETACHING);
     thread->stops_at_next_call = watched && !thread->at_call_entry;
@@ -66,6 +75,7 @@ static Call read_call(const struct __ptrace_syscall_info *info)
 {
     const Convention *convention = convention_find(info->arch);
     Call call = {.id = call_identify(info->arch, info->entry.nr),
+                 .number = info->entry.nr,
                  .word_bytes = convention ? convention->word_bytes : 8};
     for (size_t i = 0; i < G_N_ELEMENTS(call.arguments); i++)
         call.arguments[i] =
@@ -73,26 +83,55 @@ static Call read_call(const struct __ptrace_syscall_info *info)
     return call;
 }
 
-/* An acquisition is unwound while the call runs: the exit stop keeps the stack still. */
-static void on_call_entry(TracedThread *thread)
+static bool on_futex(TracedThread *thread)
 {
-    CallNeeds needs = NEED_NOTHING;
-    if (thread->call.id == CALL_CLONE || thread->call.id == CALL_CLONE3)
-        clone_keep_traced(thread);
-    if (is_recording(thread->session)) {
-        task_end_call(&thread->task);
-        needs = call_enter(thread);
-    }
-    Cpu cpu = {0};
-    bool unwinds = needs == NEED_RESULT_AND_STACK;
-    if (unwinds)
-        cpu_read(thread->task.tid, &cpu);
-    bool predicted = needs != NEED_NOTHING && prediction_make(thread);
-    if (unwinds && predicted)
-        call_meanwhile(thread, &cpu);
+    bool asks = thread->call.arguments[5] >> 32 == AGENT_MARKER && is_recording(thread->session);
+    uint64_t answer =
+        asks ? agent_answer(&thread->session->model, &thread->task, &thread->call) : 0;
+    if (answer)
+        arch_skip_call(thread->task.tid, (int64_t)answer);
     resume(thread, 0);
-    if (unwinds && !predicted)
-        call_meanwhile(thread, &cpu);
+    return answer && thread->call.arguments[3] == ASK_RECORD;
+}
+
+/* An acquisition is unwound while the call runs: the exit stop keeps the stack still. */
+static void on_call_entry(TracedThread *thread, uint64_t site)
+{
+    Session *session = thread->session;
+    Task *task = &thread->task;
+    Call *call = &thread->call;
+    if (call->id == CALL_CLONE || call->id == CALL_CLONE3)
+        clone_keep_traced(thread);
+    if (!is_recording(session)) {
+        resume(thread, 0);
+        return;
+    }
+    task_end_call(task);
+    agent_drain(&session->model);
+    EntryOutcome outcome = agent_before_call(task, call, site, session->mode == MODE_FILTERED);
+    thread->at_call_entry = outcome == ENTRY_GOES_ON;
+    if (outcome == ENTRY_LOST)
+        return;
+    if (call->id == CALL_SIGALTSTACK)
+        thread_stacks_set_altstack(task, call->arguments[0], call->word_bytes);
+    call->is_sample = session->mode == MODE_FILTERED && !session->model.options->exact_commits;
+    Cpu cpu = {0};
+    bool unwinds = outcome == ENTRY_GOES_ON && call_enter(task, call) == NEED_RESULT_AND_STACK;
+    /* The agent takes a release only on a stack that it knows. */
+    bool teaches =
+        !unwinds && task_space(task) && task_space(task)->has_unseen_calls && !agent_knows(task);
+    if ((unwinds || teaches) && cpu_read(task->tid, &cpu) && teaches)
+        task_unwind(task, &cpu, true);
+    resume(thread, 0);
+    if (unwinds)
+        call_meanwhile(task, call, &cpu);
+}
+
+/* With such a result the kernel has more to do with the call, and with the signal mask. */
+static bool is_interruption(int64_t result)
+{
+    enum { FIRST_RESTART = -516, LAST_RESTART = -512 };
+    return result == -EINTR || (result >= FIRST_RESTART && result <= LAST_RESTART);
 }
 
 /* Returns whether the call was one that we account. */
@@ -106,24 +145,31 @@ static bool on_call(TracedThread *thread)
     thread->at_call_entry = !at_exit;
     wakeup_follow_call(wakeup_of(thread), at_exit, info.entry.nr, info.exit.rval);
     if (at_exit) {
+        thread->can_make_calls = !thread->wakeup.io.call && !thread->wakeup.restart.active &&
+                                 !is_interruption(info.exit.rval);
+        if (is_recording(session))
+            agent_drain(&thread->session->model);
         bool awaited = task->call.awaits_result && is_recording(session);
         uint64_t result = info.exit.rval;
         if (awaited)
-            call_exit(thread, thread->call.word_bytes == 4 ? (uint32_t)result : result,
+            call_exit(task, &thread->call, thread->call.word_bytes == 4 ? (uint32_t)result : result,
                       info.exit.is_error);
         resume(thread, 0);
         return awaited;
     }
     bool filtered = info.op == PTRACE_SYSCALL_INFO_SECCOMP;
     CallId id = info.op ? call_identify(info.arch, info.entry.nr) : CALL_NONE;
-    if (filtered && info.seccomp.ret_data != FILTER_DATA && (id == CALL_NONE || id >= CALL_FORK))
-        arch_refuse_call(task->tid); /* the program's own filter, which expects no tracer */
+    if (filtered && info.seccomp.ret_data != FILTER_DATA &&
+        (id == CALL_NONE || id >= CALL_FORK || id == CALL_FUTEX))
+        arch_skip_call(task->tid, -ENOSYS); /* the program's own filter, which expects no tracer */
     if (id == CALL_NONE || filtered != (session->mode == MODE_FILTERED)) {
         resume(thread, 0);
         return false;
     }
     thread->call = read_call(&info);
-    on_call_entry(thread);
+    if (id == CALL_FUTEX)
+        return on_futex(thread);
+    on_call_entry(thread, info.instruction_pointer);
     return !task->call.awaits_result;
 }
 
@@ -222,6 +268,7 @@ static TracedThread *on_exec(TracedThread *leader, const Stop *stop)
     if (is_recording(session) && thread->task.tracee) {
         task_exec(model, &thread->task);
         warn_of_lost_privilege(session, &thread->task);
+        thread->at_call_entry = true; /* its exit is still to come */
     }
     resume(thread, 0);
     return thread;
@@ -272,13 +319,11 @@ static void on_signal(TracedThread *thread, int signal)
 static void on_trap(TracedThread *thread, const Stop *stop)
 {
     clone_restore_flags(thread);
-    if (thread->is_seized) {
-        thread->is_seized = false;
-        if (is_recording(thread->session))
-            thread_stacks_begin_running(&thread->task);
-        if (stop->kind == STOP_TRAP)
-            wakeup_undo(wakeup_of(thread), 0);
-    }
+    if (thread->is_seized && is_recording(thread->session))
+        thread_stacks_begin_running(&thread->task);
+    if ((thread->is_seized || thread->task.is_interrupted) && stop->kind == STOP_TRAP)
+        wakeup_undo(wakeup_of(thread), 0);
+    thread->is_seized = thread->task.is_interrupted = false;
     go_on_from_trap(thread, stop);
 }
 
@@ -312,6 +357,7 @@ static void handle(Session *session, const Stop *stop)
     Model *model = &session->model;
     session_read_clocks(session);
     model->sequence++;
+    session->stops++;
     TracedThread *known = thread_find(session, stop->tid);
     TracedThread *thread = known ?: thread_create(session, stop->tid);
     if (!known && is_recording(session) && (stop->kind == STOP_TRAP || stop->kind == STOP_GROUP)) {
@@ -319,9 +365,8 @@ static void handle(Session *session, const Stop *stop)
         return;
     }
     thread_end_hold(thread); /* if it was held, it has been killed */
-    thread->at_call_entry = thread->stops_at_next_call = false;
+    thread->at_call_entry = thread->stops_at_next_call = thread->can_make_calls = false;
     if (is_recording(session)) {
-        prediction_check(session, thread);
         if (!thread->task.call.awaits_result)
             task_set_busy(&thread->task, false);
         if (stop->kind != STOP_CALL && stop->kind != STOP_SIGNAL) /* a call drains if it needs to */
@@ -368,6 +413,8 @@ bool supervisor_step(Session *session)
     if (tick_is_due(session))
         tick(session);
     release_those_due(session);
+    if (is_recording(session))
+        agent_update_all(&session->model);
     Stop stop = waiter_next(&session->waiter);
     if (stop.tid)
         handle(session, &stop);

@@ -1,7 +1,6 @@
 #include "tracer/control/tick.h"
 
 #include "tracer/control/mark_socket.h"
-#include "tracer/control/prediction.h"
 #include "tracer/control/recording.h"
 #include "tracer/model/residency.h"
 #include "tracer/model/snapshots.h"
@@ -49,7 +48,7 @@ static uint64_t next_delay_us(const Session *session)
 void tick(Session *session)
 {
     session_read_clocks(session);
-    prediction_check(session, NULL);
+    session->model.sequence++;
     session->model.budget = &session->model.timer_budget;
     model_notify(&session->model, drain, &session->model);
     residency_poll(&session->model);

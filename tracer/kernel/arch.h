@@ -23,6 +23,11 @@ typedef enum {
     CALL_OPENAT,
     CALL_UMOUNT,
     CALL_PRCTL,
+    CALL_SECCOMP, /* this and the next three can put the agent in the way */
+    CALL_SETRLIMIT,
+    CALL_PRLIMIT,
+    CALL_MLOCKALL,
+    CALL_FUTEX, /* stops only when it is the agent that asks */
     CALL_EXEC,
     CALL_CLONE,
     CALL_CLONE3,
@@ -61,15 +66,15 @@ bool cpu_read(int tid, Cpu *cpu);
 bool cpu_write(int tid, const Cpu *cpu);
 Registers cpu_registers(const Cpu *cpu);
 uint64_t cpu_stack_pointer(const Cpu *cpu);
-void cpu_set_stack_pointer(Cpu *cpu, uint64_t value);
+void cpu_set_pc(Cpu *cpu, uint64_t value);
 
 /* These hold at a stop inside a system call. */
 uint32_t cpu_audit_arch(const Cpu *cpu);
 uint64_t cpu_call_number(const Cpu *cpu);
 uint64_t cpu_argument(const Cpu *cpu, unsigned index);
 void cpu_set_first_argument(Cpu *cpu, uint64_t value);
-/* At a seccomp stop: the call is not made, and fails with ENOSYS. */
-void arch_refuse_call(int tid);
+/* At a call's entry: the call is not made, and has that result. */
+void arch_skip_call(int tid, int64_t result);
 
 /* At a signal stop: whether a 64-bit call has just returned. If so, `cpu` has its arguments, and is
  * fit to be written back only after one of the next three. */

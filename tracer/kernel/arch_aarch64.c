@@ -46,9 +46,9 @@ uint64_t cpu_stack_pointer(const Cpu *cpu)
     return cpu->raw.sp;
 }
 
-void cpu_set_stack_pointer(Cpu *cpu, uint64_t value)
+void cpu_set_pc(Cpu *cpu, uint64_t value)
 {
-    cpu->raw.sp = value;
+    cpu->raw.pc = value;
 }
 
 uint32_t cpu_audit_arch(const Cpu *cpu)
@@ -71,14 +71,14 @@ void cpu_set_first_argument(Cpu *cpu, uint64_t value)
     cpu->raw.regs[0] = value;
 }
 
-void arch_refuse_call(int tid)
+void arch_skip_call(int tid, int64_t result)
 {
     int none = -1;
     struct iovec set = {&none, sizeof none};
     Cpu cpu;
     if (ptrace(PTRACE_SETREGSET, tid, NT_ARM_SYSTEM_CALL, &set) < 0 || !cpu_read(tid, &cpu))
         return;
-    cpu_set_result(&cpu, -ENOSYS);
+    cpu_set_result(&cpu, result);
     cpu_write(tid, &cpu);
 }
 

@@ -36,6 +36,7 @@ static const CallNumber calls_32[] = {
     {5, CALL_OPEN},
     {295, CALL_OPENAT},
     {172, CALL_PRCTL},
+    {354, CALL_SECCOMP},
     {11, CALL_EXEC},
     {358, CALL_EXEC}, /* execveat */
     {120, CALL_CLONE},
@@ -84,9 +85,9 @@ uint64_t cpu_stack_pointer(const Cpu *cpu)
     return cpu->raw.rsp;
 }
 
-void cpu_set_stack_pointer(Cpu *cpu, uint64_t value)
+void cpu_set_pc(Cpu *cpu, uint64_t value)
 {
-    cpu->raw.rsp = value;
+    cpu->raw.rip = value;
 }
 
 uint32_t cpu_audit_arch(const Cpu *cpu)
@@ -112,13 +113,13 @@ void cpu_set_first_argument(Cpu *cpu, uint64_t value)
     *(cpu->compat ? &cpu->raw.rbx : &cpu->raw.rdi) = value;
 }
 
-void arch_refuse_call(int tid)
+void arch_skip_call(int tid, int64_t result)
 {
     Cpu cpu;
     if (!cpu_read(tid, &cpu))
         return;
     cpu.raw.orig_rax = -1;
-    cpu_set_result(&cpu, -ENOSYS);
+    cpu_set_result(&cpu, result);
     cpu_write(tid, &cpu);
 }
 

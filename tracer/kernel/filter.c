@@ -9,6 +9,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,7 +38,8 @@ const CallNumber native_calls[] = {
     {SYS_openat2, CALL_TRUNCATE}, {SYS_openat, CALL_OPENAT}, {SYS_umount2, CALL_UMOUNT},
     {SYS_prctl, CALL_PRCTL}, {SYS_execve, CALL_EXEC}, {SYS_execveat, CALL_EXEC},
     {SYS_clone, CALL_CLONE}, {SYS_clone3, CALL_CLONE3}, {SYS_exit, CALL_EXIT_THREAD},
-    {SYS_sigaltstack, CALL_SIGALTSTACK},
+    {SYS_sigaltstack, CALL_SIGALTSTACK}, {SYS_futex, CALL_FUTEX}, {SYS_seccomp, CALL_SECCOMP},
+    {SYS_setrlimit, CALL_SETRLIMIT}, {SYS_prlimit64, CALL_PRLIMIT}, {SYS_mlockall, CALL_MLOCKALL},
 #ifdef __x86_64__
     {SYS_creat, CALL_TRUNCATE}, {SYS_open, CALL_OPEN}, {SYS_fork, CALL_FORK}, {SYS_vfork, CALL_VFORK},
 #else
@@ -94,14 +96,42 @@ static void emit_sampled_commits(GArray *program)
          STOP, PASS);
 }
 
+/* The calls that matter only to the agent. */
+static void emit_agent_rule(GArray *program, CallId id, uint32_t marker)
+{
+    if (!marker) {
+        EMIT(program, PASS);
+    } else if (id == CALL_FUTEX) {
+        EMIT(program, LOAD_HIGH(args[5]), JUMP(BPF_JEQ, marker, 0, 1), STOP, PASS);
+    } else if (id == CALL_SETRLIMIT || id == CALL_PRLIMIT) {
+        if (id == CALL_PRLIMIT)
+            EMIT(program, LOAD(args[2]), JUMP(BPF_JEQ, 0, 0, 3), LOAD_HIGH(args[2]),
+                 JUMP(BPF_JEQ, 0, 0, 1), PASS, LOAD(args[1]));
+        else
+            EMIT(program, LOAD(args[0]));
+        EMIT(program, JUMP(BPF_JEQ, RLIMIT_AS, 1, 0), JUMP(BPF_JEQ, RLIMIT_DATA, 0, 1), STOP, PASS);
+    } else {
+        EMIT(program, STOP);
+    }
+}
+
 static void emit_rule(GArray *program, CallId id, FilterOptions options)
 {
-    if (id == CALL_MPROTECT && !options.exact_commits) {
+    if (options.marker && id == CALL_MMAP)
+        EMIT(program, LOAD_HIGH(args[4]), JUMP(BPF_JEQ, options.marker, 0, 1), PASS);
+    else if (options.marker && id >= CALL_MUNMAP && id <= CALL_MADVISE)
+        EMIT(program, LOAD_HIGH(args[5]), JUMP(BPF_JEQ, options.marker, 0, 1), PASS);
+
+    if (id >= CALL_SECCOMP && id <= CALL_FUTEX) {
+        emit_agent_rule(program, id, options.marker);
+    } else if (id == CALL_MPROTECT && !options.exact_commits) {
         emit_sampled_commits(program);
     } else if (id == CALL_MADVISE) {
         EMIT(program, LOAD(args[2]));
         for (size_t i = 0; i < G_N_ELEMENTS(releasing_advice); i++)
             EMIT(program, JUMP(BPF_JEQ, releasing_advice[i], 0, 1), STOP);
+        if (options.marker)
+            EMIT(program, JUMP(BPF_JEQ, MADV_HUGEPAGE, 0, 1), STOP);
         EMIT(program, PASS);
     } else if (id == CALL_BRK) { /* brk(0) only asks */
         EMIT(program, LOAD(args[0]), JUMP(BPF_JEQ, 0, 0, 3), LOAD_HIGH(args[0]),
@@ -113,7 +143,8 @@ static void emit_rule(GArray *program, CallId id, FilterOptions options)
     } else if (id == CALL_OPENAT) {
         EMIT(program, LOAD(args[2]), JUMP(BPF_JSET, O_TRUNC, 0, 1), STOP, PASS);
     } else if (id == CALL_PRCTL) {
-        EMIT(program, LOAD(args[0]), JUMP(BPF_JEQ, PRCTL_SET_VMA, 0, 1), STOP, PASS);
+        EMIT(program, LOAD(args[0]), JUMP(BPF_JEQ, PR_SET_SECCOMP, 2, 0),
+             JUMP(BPF_JEQ, PR_SET_TSC, 1, 0), JUMP(BPF_JEQ, PRCTL_SET_VMA, 0, 1), STOP, PASS);
     } else if (id >= CALL_FORK || (id == CALL_SIGALTSTACK && !options.stacks)) {
         EMIT(program, PASS);
     } else {
@@ -134,8 +165,9 @@ GArray *filter_create(FilterOptions options)
     GArray *program = g_array_new(false, false, sizeof(struct sock_filter));
     EMIT(program, LOAD(arch));
     for (const Convention *convention = arch_conventions; convention->calls; convention++) {
-        unsigned arch_test = program->len;
-        EMIT(program, JUMP(BPF_JEQ, convention->audit_arch, 0, 0), LOAD(nr));
+        unsigned past = program->len + 1; /* a test alone cannot jump far enough */
+        EMIT(program, JUMP(BPF_JEQ, convention->audit_arch, 1, 0), BPF_STMT(BPF_JMP | BPF_JA, 0),
+             LOAD(nr));
         for (const CallNumber *call = convention->calls; call->id; call++) {
             unsigned call_test = program->len;
             EMIT(program, JUMP(BPF_JEQ, call->number, 0, 0));
@@ -143,7 +175,7 @@ GArray *filter_create(FilterOptions options)
             close_branch(program, call_test);
         }
         EMIT(program, PASS);
-        close_branch(program, arch_test);
+        g_array_index(program, struct sock_filter, past).k = program->len - past - 1;
     }
     EMIT(program, PASS);
     return program;

@@ -14,6 +14,7 @@ enum { ADVICE_DONTNEED_LOCKED = 24, ADVICE_GUARD_INSTALL = 102 };
 
 typedef struct {
     bool exact_commits, stacks;
+    uint32_t marker; /* of the agent's own calls; 0 if there is no agent */
 } FilterOptions;
 
 /* An array of struct sock_filter. */

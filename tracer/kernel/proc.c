@@ -38,7 +38,7 @@ static int open_in(const ProcDir *dir, const char *name)
     char path[sizeof dir->path + 32];
     g_snprintf(path, sizeof path, "%s/%s", dir->path, name);
     errno = ESRCH;
-    return dir->path[0] ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    return dir->path[0] ? open(path, (strcmp(name, "mem") ? O_RDONLY : O_RDWR) | O_CLOEXEC) : -1;
 }
 
 char *proc_dir_read(const ProcDir *dir, const char *name, size_t *length)

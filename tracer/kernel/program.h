@@ -10,5 +10,3 @@ enum { STATUS_FAILED = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
 char *program_find(const char *name, int *status, GError **error);
 /* Whether it is built with AddressSanitizer or LeakSanitizer. */
 bool program_checks_leaks(const char *path);
-/* Why a preloaded library cannot wrap its malloc, in words that follow its name; else NULL. */
-const char *program_hides_malloc(const char *path);

@@ -57,6 +57,18 @@ void stop_consume(const Stop *stop)
     waitid(P_PID, stop->tid, &info, state | WNOHANG | __WALL);
 }
 
+Stop stop_await(int tid)
+{
+    Stop stop = {0};
+    for (int64_t until_us = g_get_monotonic_time() + POLL_US;
+         !stop.kind && g_get_monotonic_time() < until_us;)
+        stop = peek(tid, WNOHANG);
+    /* A leader's death is not reported until the other threads', but its last stop is. */
+    while (!stop.kind && thread_is_traced(tid))
+        stop = peek(tid, 0);
+    return stop;
+}
+
 Stop stop_of(int tid)
 {
     return peek(tid, WNOHANG);

@@ -39,6 +39,8 @@ void waiter_init(Waiter *waiter, GHashTable *tasks, bool can_poll);
 Stop waiter_next(Waiter *waiter);
 
 void stop_consume(const Stop *stop);
+/* Waits for the next stop of a thread that will not be long. */
+Stop stop_await(int tid);
 /* The stop that this thread is at, without waiting. */
 Stop stop_of(int tid);
 /* Whether we trace this thread and have not yet consumed its death. */

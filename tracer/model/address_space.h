@@ -30,13 +30,14 @@ struct AddressSpace {
     Scan *scan;
     bool scan_is_current;
     bool maps_unreadable, maps_served_files;
+    bool has_unseen_calls;          /* its threads can change its mappings without a stop */
     bool is_unmapping;              /* the model has just lost pages that the kernel has not */
     int64_t residual[METRIC_COUNT]; /* the kernel's total less ours, after reconciling */
 
     struct Residency *residency; /* estimate.c */
     struct Drift *drift;         /* counters.c */
     struct Races *races;         /* in_flight.c */
-    struct SpaceHeap *blocks;    /* agent/ */
+    struct Agent *agent;         /* agent/ */
     GHashTable *stack_uses;      /* thread_stacks/ */
 };
 

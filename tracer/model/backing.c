@@ -109,28 +109,20 @@ static void describe_anonymous(Model *model, Mapping *mapping, uint64_t flags)
     }
 }
 
-void backing_of_call(Task *task, Mapping *mapping, uint64_t flags, int fd)
+void backing_of_file(AddressSpace *space, Mapping *mapping, uint64_t flags, const char *path,
+                     const struct stat *status, const char *link)
 {
-    AddressSpace *space = task_space(task);
     Model *model = space->model;
-    if (flags & MAP_ANONYMOUS) {
+    bool is_device = path && (S_ISCHR(status->st_mode) || S_ISBLK(status->st_mode));
+    bool is_zero = is_device && S_ISCHR(status->st_mode) && status->st_rdev == makedev(1, 5);
+    if (flags & MAP_ANONYMOUS || is_zero)
         describe_anonymous(model, mapping, flags);
-        return;
-    }
-    ProcDir dir = task_dir(model, task);
-    struct stat status;
-    g_autofree char *path = proc_dir_descriptor(&dir, fd, &status);
-    if (!path) {
+    else if (!path)
         mapping->kind = recorder_kind(model->recorder, KIND_FILE, NULL);
-    } else if (S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 5)) { /* /dev/zero */
-        describe_anonymous(model, mapping, flags);
-    } else {
-        g_autofree char *link = g_strdup_printf("%s/fd/%d", dir.path, fd);
-        bool is_device = S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode);
-        describe_file(model, mapping, path, status.st_ino,
+    else
+        describe_file(model, mapping, path, status->st_ino,
                       is_device ? (FileSystem){0}
-                                : file_system_of(space, status.st_dev, path, link));
-    }
+                                : file_system_of(space, status->st_dev, path, link));
 }
 
 static uint32_t kind_of_label(Recorder *recorder, const char *label)

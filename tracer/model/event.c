@@ -101,6 +101,7 @@ void event_apply(Task *task, const Event *event)
                                                               [EVENT_REMAP_END] = end_remap};
     AddressSpace *space = task_space(task);
     spans_charge(&space->model->recorder->spans, &task->scopes, -1);
+    model_notify(space->model, event, space, event);
     handlers[event->kind](task, event);
     spans_charge(&space->model->recorder->spans, &task->scopes, 1);
     space_note_change(space);

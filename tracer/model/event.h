@@ -16,14 +16,14 @@ typedef enum {
     EVENT_REMAP_END,   /* it is at `range` */
 } EventKind;
 
-typedef struct {
+struct Event {
     EventKind kind;
     Range range;
     uint32_t stack;
     Mapping mapping;
     bool keeps_source; /* of a remap */
     bool is_sample;    /* the commits beside this one may have gone unseen */
-} Event;
+};
 
 void event_apply(Task *task, const Event *event);
 /* For a source that holds the thread still just before `range` loses its pages: the last chance to

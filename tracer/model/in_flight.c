@@ -12,13 +12,19 @@ typedef struct {
 
 struct Races {
     GArray *releases;
-    uint64_t mapped_high_bytes; /* the part of VmPeak that is accounted for */
+    uint64_t mapped_high_bytes;          /* the part of VmPeak that is accounted for */
+    uint64_t kernel_peak_bytes, read_us; /* it is read once for all the events of one moment */
 };
 
 static uint64_t read_kernel_peak(AddressSpace *space)
 {
-    g_autofree char *status = proc_files_read(&space->files, PROC_STATUS);
-    return proc_bytes(status, "VmPeak");
+    struct Races *races = space->races;
+    if (!races->kernel_peak_bytes || races->read_us != model_now_us(space->model)) {
+        g_autofree char *status = proc_files_read(&space->files, PROC_STATUS);
+        races->kernel_peak_bytes = proc_bytes(status, "VmPeak");
+        races->read_us = model_now_us(space->model);
+    }
+    return races->kernel_peak_bytes;
 }
 
 void in_flight_begin(AddressSpace *space)

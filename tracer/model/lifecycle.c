@@ -24,6 +24,7 @@ AddressSpace *tracee_add_space(Model *model, Tracee *owner, int tid, const Addre
 void tracee_load(Model *model, Tracee *owner, int tid, const char *pseudo_frame)
 {
     AddressSpace *space = tracee_add_space(model, owner, tid, NULL);
+    model_notify(model, load, space);
     reconcile_load(space, pseudo_frame);
     space_find_brk(space);
     residency_begin(space, NULL);
@@ -200,6 +201,7 @@ static void read_command(Model *model, Tracee *tracee)
 void task_exec(Model *model, Task *task)
 {
     Tracee *tracee = task->tracee;
+    tracee->lender_pid = 0;
     if (!tracee->record)
         return;
     bool bare = tracee_is_bare_fork(tracee);

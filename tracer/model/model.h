@@ -18,18 +18,23 @@ typedef struct Model Model;
 typedef struct Task Task;
 typedef struct Tracee Tracee;
 typedef struct AddressSpace AddressSpace;
+typedef struct Event Event;
 
 /* How an optional feature hears of what happens. Any of these may be NULL. */
 typedef struct {
-    void (*drain)(Model *model); /* to apply what it has queued */
+    void (*drain)(Model *model);         /* to apply what it has queued */
+    void (*freeze)(AddressSpace *space); /* to clear has_unseen_calls, until the next stop */
+    void (*load)(AddressSpace *space);
+    void (*event)(AddressSpace *space, const Event *event); /* before it is applied */
     void (*exec)(Task *task);
     void (*fork)(Task *parent, Task *child);
     void (*hand_over)(AddressSpace *space); /* it has a new owner */
     void (*before_release)(Task *task, Range range);
     void (*releasing)(AddressSpace *space, Range range); /* after any census of those pages */
     void (*before_census)(AddressSpace *space);
-    void (*label_pages)(AddressSpace *space, const GArray *runs, Fallbacks *fallbacks);
-    void (*unwound)(Task *task, uint64_t stack_pointer, uint32_t whole_stack);
+    void (*label_pages)(AddressSpace *space, GArray *runs, Fallbacks *fallbacks);
+    void (*unwound)(Task *task, const Backtrace *backtrace);
+    void (*seen)(Task *task, uint64_t stack_pointer, uint32_t whole_stack);
     void (*before_exit)(Task *task);                                  /* of its process */
     void (*task_end)(Task *task, const Ending *ending, bool stopped); /* NULL `ending`: it execs */
     void (*space_end)(AddressSpace *space);
@@ -71,7 +76,7 @@ struct Model {
     struct TreeEstimate *tree;    /* estimate.c */
     struct Backings *backings;    /* backing.c */
     struct Verdicts *verdicts;    /* unwind.c */
-    struct Heap *heap;            /* agent/ */
+    struct Agents *agents;        /* agent/ */
     struct Touch *touch;          /* touch/ */
 };
 

@@ -13,8 +13,11 @@ typedef struct {
     void *context;
 } TraceHooks;
 
+typedef enum { AGENT_YES, AGENT_NO, AGENT_EAGER } AgentUse;
+
 typedef struct {
     Settings settings;
+    AgentUse agent;
     const char *description;
     unsigned max_snapshots, detailed_freq;
     double peak_inaccuracy_percent;

@@ -81,6 +81,8 @@ void reconcile(AddressSpace *space, uint32_t stack)
 {
     if (space->state == SPACE_EXECING || space->maps_unreadable)
         return;
+    if (space->has_unseen_calls)
+        model_notify(space->model, freeze, space);
     int64_t since_us = g_get_monotonic_time();
     g_autoptr(GArray) mappings = read_mappings(space, stack);
     g_autoptr(GTree) busy = busy_ranges(space);
@@ -123,6 +125,12 @@ static void forget_releases(AddressSpace *space)
 
 void reconcile_if_off(AddressSpace *space, Counters counters, bool thorough)
 {
+    if (counters.valid && space->has_unseen_calls &&
+        (difference(space, &counters, METRIC_MAPPED) ||
+         difference(space, &counters, METRIC_COMMITTED))) {
+        model_notify(space->model, freeze, space);
+        counters = counters_read(space);
+    }
     if (!counters.valid)
         return;
     bool quiet = space->busy.length == 0;

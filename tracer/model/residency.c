@@ -68,6 +68,8 @@ static void take_own_census(AddressSpace *space)
 {
     Residency *residency = space->residency;
     Model *model = space->model;
+    if (space->has_unseen_calls)
+        model_notify(model, freeze, space);
     Counters counters = counters_read(space);
     if (counters.valid)
         estimate_enter_counters(space, counters);

@@ -30,6 +30,7 @@ Tracee *tracee_create(Model *model, int pid, const Tracee *parent)
 {
     Tracee *tracee = g_new0(Tracee, 1);
     tracee->pid = pid;
+    tracee->bars = parent ? parent->bars : 0;
     tracee->link.data = tracee;
     g_queue_push_tail_link(&model->tracees, &tracee->link);
     if (model->main && (!model->options->trace_children || (parent && !parent->record)))

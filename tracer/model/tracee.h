@@ -13,6 +13,8 @@ struct Tracee {
     bool has_execed;
     Counters at_fork;
     unsigned paused;
+    unsigned bars;  /* agent/ */
+    int lender_pid; /* of the process whose memory it uses, if it is not accounted */
 };
 
 /* A thread's last call, as long as it may still be changing the mappings. */
@@ -30,7 +32,8 @@ struct Task {
     Tracee *tracee; /* NULL once it is exiting, and while its parent has yet to announce it */
     GList link;
     CallInFlight call;
-    bool left_others; /* it led a process that went on without it */
+    bool left_others;    /* it led a process that went on without it */
+    bool is_interrupted; /* by us, and yet to stop for it */
     Scopes scopes;
     struct ThreadStack *watch; /* thread_stacks/ */
     uint32_t overflow;         /* likewise */

@@ -50,6 +50,12 @@ static size_t read_for_unwinder(void *task, uint64_t address, void *buffer, size
     return space_read(task, address, buffer, size);
 }
 
+void task_backtrace(Task *task, const Registers *registers, unsigned limit, Backtrace *backtrace)
+{
+    unwinder_unwind(task_space(task)->code.unwinder, registers, read_for_unwinder, task, limit,
+                    backtrace);
+}
+
 uint32_t task_unwind(Task *task, const Cpu *cpu, bool in_call)
 {
     AddressSpace *space = task_space(task);
@@ -59,10 +65,10 @@ uint32_t task_unwind(Task *task, const Cpu *cpu, bool in_call)
     Registers registers = cpu_registers(cpu);
     registers.pc -= in_call; /* it points past the system call instruction */
     Backtrace backtrace;
-    unwinder_unwind(space->code.unwinder, &registers, read_for_unwinder, task,
-                    model_frame_limit(model), &backtrace);
+    task_backtrace(task, &registers, model_frame_limit(model), &backtrace);
+    model_notify(model, unwound, task, &backtrace);
     uint32_t stack = model_intern_stack(model, &backtrace);
     bool whole = !backtrace.cut_short && backtrace.count < model_frame_limit(model);
-    model_notify(model, unwound, task, cpu_stack_pointer(cpu), whole ? stack : 0);
+    model_notify(model, seen, task, cpu_stack_pointer(cpu), whole ? stack : 0);
     return stack;
 }

@@ -115,7 +115,8 @@ void thread_stacks_begin_thread(Task *task, Task *parent, const Cpu *parent_cpu,
     watch->record.stack_size = range_bytes(start.stack);
     watch->record.created_by = task_unwind(parent, parent_cpu, true);
     if (start.function) {
-        Backtrace function = {1, false, {unwinder_locate(space->code.unwinder, start.function)}};
+        Backtrace function = {.count = 1,
+                              .frames = {unwinder_locate(space->code.unwinder, start.function)}};
         watch->record.start = model_intern_stack(model, &function);
     }
     if (!range_bytes(start.stack)) {
@@ -340,7 +341,7 @@ const Feature thread_stacks_feature = {
     .fork = thread_stacks_begin_forked,
     .before_release = thread_stacks_before_release,
     .before_census = thread_stacks_measure_all,
-    .unwound = thread_stacks_saw,
+    .seen = thread_stacks_saw,
     .before_exit = thread_stacks_measure_at_exit,
     .task_end = thread_stacks_end,
     .space_end = thread_stacks_forget_space,

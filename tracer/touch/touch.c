@@ -234,7 +234,7 @@ static void label_earlier_file_pages(AddressSpace *space, const GArray *runs)
 
 /* Brings the labels up to date for a scan of `runs` (PageRun), and says who gets the pages that
  * have none. */
-static void touch_before_scan(AddressSpace *space, const GArray *runs, Fallbacks *fallbacks)
+static void touch_before_scan(AddressSpace *space, GArray *runs, Fallbacks *fallbacks)
 {
     Touch *touch = space->model->touch;
     if (space->model->attached && !touch->has_scanned)

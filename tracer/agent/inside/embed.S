@@ -1,8 +1,10 @@
-/* The bytes of the preloaded library, for tracer/agent/heap_preload.c. */
+/* The agent's ELF image, for tracer/agent/place.c. */
     .section .rodata
-    .globl heap_library_start, heap_library_end
-    .hidden heap_library_start, heap_library_end
-heap_library_start:
-    .incbin LIBRARY
-heap_library_end:
+    .globl agent_image_start, agent_image_end
+    .hidden agent_image_start, agent_image_end
+    .balign 8
+agent_image_start:
+    .incbin IMAGE
+agent_image_end:
+
     .section .note.GNU-stack, "", %progbits

@@ -1,59 +1,77 @@
-#include "tracer/agent/inside/sampler.h"
+/* Picks the blocks to record, and remembers them so that their frees are recorded too.
+ *
+ * A block of at least the interval is always recorded. A thread's smaller blocks are laid end to
+ * end, and one byte is drawn at random from each interval of that line. So a block of N bytes holds
+ * N / interval samples on average, whatever pattern the program follows. */
+#include "tracer/agent/inside/inside.h"
 
-enum { BUCKET_SLOTS = 8, OVERFLOWED = 1 << BUCKET_SLOTS };
+enum { OVERFLOWED = UINT8_MAX }; /* a count that stays: all frees with that hash are recorded */
 
-uint64_t sample_bytes;
-_Atomic uint16_t sampled_marks[1 << SAMPLED_BUCKET_BITS];
-static _Atomic uint64_t slots[1 << SAMPLED_BUCKET_BITS][BUCKET_SLOTS];
-static _Atomic uint64_t next_seed;
-
-void sampler_start(uint64_t interval_bytes, uint64_t seed)
+static uint64_t draw(Stripe *stripe, uint64_t interval)
 {
-    next_seed = seed;
-    sample_bytes = interval_bytes;
+    uint64_t place =
+        hash_mix(hash_mix(config.seed, ++stripe->draws), (uintptr_t)stripe) % interval + 1;
+    uint64_t step = stripe->rest_bytes % interval + place;
+    stripe->rest_bytes = interval - place;
+    return step;
 }
 
-static void draw(Sampler *sampler)
+bool sampler_picks(uint64_t stack_pointer, uint64_t bytes, uint8_t *samples)
 {
-    uint64_t place = hash_mix(hash_mix(0, ++sampler->random), 1) % sample_bytes + 1;
-    sampler->until_bytes += sampler->rest_bytes + place;
-    sampler->rest_bytes = sample_bytes - place;
+    uint64_t interval = config.sample_bytes;
+    *samples = 0;
+    if (bytes >= interval)
+        return true;
+    Stripe *stripe = &config.samples->stripes[stripe_of(stack_pointer)];
+    uint64_t until = *(volatile uint64_t *)&stripe->until_bytes;
+    if (!until || until > 2 * interval) /* threads that share the stripe can take it below 0 */
+        until = draw(stripe, interval);
+    for (; until <= bytes && *samples < 3; ++*samples)
+        until += draw(stripe, interval);
+    stripe->until_bytes = until - bytes;
+    return *samples;
 }
 
-unsigned sampler_count(Sampler *sampler, uint64_t bytes)
+static _Atomic uint8_t *count_of(uint64_t address)
 {
-    if (!sampler->until_bytes) {
-        sampler->random = hash_mix(0, next_seed++);
-        draw(sampler);
+    return &config.samples->filter[(uint32_t)address * HASH_32 >> (32 - FILTER_BITS)];
+}
+
+static bool swap_in_bucket(uint64_t address, uint64_t from, uint64_t to)
+{
+    _Atomic uint64_t *slots = config.samples->buckets[hash_to_bits(address, BUCKET_BITS)];
+    for (unsigned i = 0; i < BUCKET_SLOTS; i++) {
+        uint64_t held = LOAD(slots[i]);
+        if (held == from && atomic_compare_exchange_strong(&slots[i], &held, to))
+            return true;
     }
-    unsigned count = 0;
-    for (; sampler->until_bytes <= bytes; count++)
-        draw(sampler);
-    sampler->until_bytes -= bytes;
-    return count;
+    return false;
+}
+
+static void change_count(_Atomic uint8_t *count, int change)
+{
+    uint8_t held = LOAD(*count);
+    while (held != OVERFLOWED && !atomic_compare_exchange_weak(count, &held, held + change))
+        ;
 }
 
 void sampled_add(uint64_t address)
 {
-    unsigned bucket = sampled_bucket(address);
-    for (unsigned i = 0; i < BUCKET_SLOTS; i++) {
-        if (!(atomic_fetch_or(&sampled_marks[bucket], 1U << i) & 1U << i)) {
-            slots[bucket][i] = address;
-            return;
-        }
-    }
-    sampled_marks[bucket] |= OVERFLOWED;
+    if (!config.sample_bytes)
+        return;
+    if (swap_in_bucket(address, 0, address))
+        change_count(count_of(address), 1);
+    else
+        *count_of(address) = OVERFLOWED;
 }
 
 bool sampled_remove(uint64_t address)
 {
-    unsigned bucket = sampled_bucket(address), marks = sampled_marks[bucket];
-    for (unsigned i = 0; i < BUCKET_SLOTS; i++) {
-        if (marks & 1U << i && slots[bucket][i] == address) {
-            slots[bucket][i] = 0;
-            sampled_marks[bucket] &= ~(1U << i);
-            return true;
-        }
-    }
-    return marks & OVERFLOWED;
+    if (!config.sample_bytes)
+        return true;
+    uint8_t count = LOAD(*count_of(address));
+    if (!count || !swap_in_bucket(address, address, 0))
+        return count == OVERFLOWED;
+    change_count(count_of(address), -1);
+    return true;
 }
