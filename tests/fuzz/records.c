@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         record->check = record_check(record);
         at += record->words;
     }
-    records_apply(model->agents);
+    records_apply(model->agents, SIZE_MAX);
     g_assert(words->len == 0);
     return 0;
 }

@@ -17,6 +17,7 @@
 
 /* Each is asked for its records at every stop. */
 enum { CALL_TAKERS_MAX = 32, FREEZE_TRIES = 1000, SMALL_COMMIT_WEIGHT = 32 };
+enum { SLICE_RECORDS = 256, PENDING_WORDS_MAX = 1 << 19 };
 #define HIDDEN_HEAP_BYTES (8 * MIB)
 
 static Agent *agent_of(const Task *task)
@@ -102,7 +103,7 @@ static void apply_and_mend(Model *model)
 {
     Agents *agents = model->agents;
     agents->is_draining = true;
-    records_apply(agents);
+    records_apply(agents, SIZE_MAX);
     agents->is_draining = false;
     agents->fetched_at = model->sequence;
     queue_for_each (agent, Agent, &agents->placed) {
@@ -130,6 +131,17 @@ void agent_drain(Model *model)
         return;
     fetch_all(model);
     apply_and_mend(model);
+}
+
+bool agent_catch_up(Model *model)
+{
+    Agents *agents = model->agents;
+    if (!agents || !agents->is_behind)
+        return false;
+    agents->is_draining = true;
+    agents->is_behind = !records_apply(agents, SLICE_RECORDS);
+    agents->is_draining = false;
+    return agents->is_behind;
 }
 
 /* A thread that holds the ring's lock may not have seen the change. */
@@ -305,8 +317,11 @@ uint64_t agent_answer(Model *model, Task *task, const Call *call)
         return 0;
     if (call->arguments[3] == ASK_UNWIND)
         return unwind_entry(agent, task, call->arguments[4]) + 1;
+    if (agent->pending->len > PENDING_WORDS_MAX) /* the program waits, and so nothing is lost */
+        agent_drain(model);
     fetch_all(model);
     records_fetch_one(agent, call->arguments[4]);
+    model->agents->is_behind = true;
     return 1;
 }
 

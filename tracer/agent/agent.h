@@ -8,7 +8,9 @@ void agent_start(Model *model);
 
 /* Before anything at a stop is applied: applies what the agents have recorded so far. */
 void agent_drain(Model *model);
-/* The answer to the agent's own call, or 0. What it brings is applied by the next drain. */
+/* Applies a few of the records that have been fetched. Returns whether more remain. */
+bool agent_catch_up(Model *model);
+/* The answer to the agent's own call, or 0. What it brings is applied later. */
 uint64_t agent_answer(Model *model, Task *task, const Call *call);
 /* With ENTRY_REWOUND the thread will make the call anew, and is to be resumed. With ENTRY_LOST it
  * has come to another stop. `site` is the address after its system call instruction. */

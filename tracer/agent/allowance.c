@@ -10,7 +10,7 @@ static int64_t headroom_of(const Ledger *ledger, int64_t spare_bytes)
         headroom = MIN(headroom, (int64_t)(peak - ledger->estimates[metric].upper_bytes));
     }
     /* A high that has yet to get its census must not fall. */
-    return ledger_is_past_peak(ledger, 1) ? -1 : MAX(headroom, 0) + spare_bytes;
+    return ledger_is_past_peak(ledger, 1) ? INT64_MIN : MAX(headroom, 0) + spare_bytes;
 }
 
 /* Other processes grow unseen, so in a tree no large fall is left to the agent. */

@@ -73,7 +73,7 @@ typedef struct Agents {
     Module *module;
     uint32_t malloc_kind;
     uint64_t seeds, fetched_at; /* Model.sequence */
-    bool is_draining, has_figures;
+    bool is_draining, is_behind, has_figures;
     unsigned absences;
 } Agents;
 

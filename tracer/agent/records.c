@@ -320,14 +320,15 @@ static unsigned prefetch(const Agent *agent, unsigned at)
     return at + record->words;
 }
 
-static void apply_until(Agent *agent, uint64_t time)
+static void apply_until(Agent *agent, uint64_t time, size_t *limit)
 {
     Model *model = agent->space->model;
     unsigned ahead = agent->applied_words;
     for (int i = 0; i < PREFETCH_RECORDS; i++)
         ahead = prefetch(agent, ahead);
     for (const Record *record;
-         (record = record_at(agent, agent->applied_words)) && record->time <= time;) {
+         (record = record_at(agent, agent->applied_words)) && record->time <= time && *limit;
+         --*limit) {
         if (!is_sound(agent, record)) {
             note_damage(agent);
             agent->applied_words = agent->pending->len;
@@ -344,9 +345,9 @@ static void apply_until(Agent *agent, uint64_t time)
     model->changed_since_save = true;
 }
 
-void records_apply(Agents *agents)
+bool records_apply(Agents *agents, size_t limit)
 {
-    for (;;) {
+    while (limit) {
         Agent *first = NULL;
         uint64_t first_time = UINT64_MAX, next_time = UINT64_MAX;
         queue_for_each (agent, Agent, &agents->placed) {
@@ -360,9 +361,10 @@ void records_apply(Agents *agents)
             first_time = MIN(first_time, record->time);
         }
         if (!first)
-            return;
-        apply_until(first, next_time);
+            return true;
+        apply_until(first, next_time, &limit);
     }
+    return false;
 }
 
 static gboolean keep_block(G_GNUC_UNUSED void *token, void *block, void *blocks)

@@ -11,7 +11,8 @@ void records_deinit(Agent *agent);
 bool records_fetch(Agent *agent);
 /* Adds one record from the thread's own memory. */
 void records_fetch_one(Agent *agent, uint64_t address);
-/* Applies what was fetched, of all agents, in order of time. */
-void records_apply(Agents *agents);
+/* Applies what was fetched, of all agents, in order of time. Returns false if it stopped at
+ * `limit` records. */
+bool records_apply(Agents *agents, size_t limit);
 /* Gives up on the calls and resizes that its threads are in the middle of. */
 void records_abandon_calls(Agent *agent);

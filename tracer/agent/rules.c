@@ -78,8 +78,10 @@ static StepRule rule_of(const Backtrace *backtrace, unsigned index)
         return (StepRule){.kind = backtrace->cut_short ? STEP_CUT_SHORT : STEP_OUTERMOST};
     if (rule->kind == RULE_INFERRED && leads_to(reduce(rule), place))
         return reduce(rule);
-    if (leads_to(by_frame_pointer, place))
-        return by_frame_pointer;
+    StepRule guess = by_frame_pointer;
+    guess.loses_sp = stub_arch->link_register >= 0;
+    if (leads_to(guess, place))
+        return guess;
     /* The unwinder found the thread's first call, past code that never returns. */
     bool is_last_but_one =
         index + 2 == backtrace->count && !backtrace->cut_short && !backtrace->is_at_limit;

@@ -83,7 +83,7 @@ static Call read_call(const struct __ptrace_syscall_info *info)
     return call;
 }
 
-static bool on_futex(TracedThread *thread)
+static void on_futex(TracedThread *thread)
 {
     bool asks = thread->call.arguments[5] >> 32 == AGENT_MARKER && is_recording(thread->session);
     uint64_t answer =
@@ -91,7 +91,6 @@ static bool on_futex(TracedThread *thread)
     if (answer)
         arch_skip_call(thread->task.tid, (int64_t)answer);
     resume(thread, 0);
-    return answer && thread->call.arguments[3] == ASK_RECORD;
 }
 
 /* An acquisition is unwound while the call runs: the exit stop keeps the stack still. */
@@ -167,8 +166,10 @@ static bool on_call(TracedThread *thread)
         return false;
     }
     thread->call = read_call(&info);
-    if (id == CALL_FUTEX)
-        return on_futex(thread);
+    if (id == CALL_FUTEX) {
+        on_futex(thread);
+        return false;
+    }
     on_call_entry(thread, info.instruction_pointer);
     return !task->call.awaits_result;
 }
@@ -415,6 +416,8 @@ bool supervisor_step(Session *session)
     release_those_due(session);
     if (is_recording(session))
         agent_update_all(&session->model);
+    while (is_recording(session) && agent_catch_up(&session->model) && !stop_of(0).tid)
+        ;
     Stop stop = waiter_next(&session->waiter);
     if (stop.tid)
         handle(session, &stop);

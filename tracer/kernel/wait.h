@@ -41,7 +41,7 @@ Stop waiter_next(Waiter *waiter);
 void stop_consume(const Stop *stop);
 /* Waits for the next stop of a thread that will not be long. */
 Stop stop_await(int tid);
-/* The stop that this thread is at, without waiting. */
+/* The stop that this thread is at, or with 0 any thread, without waiting. */
 Stop stop_of(int tid);
 /* Whether we trace this thread and have not yet consumed its death. */
 bool thread_is_traced(int tid);

@@ -114,7 +114,8 @@ typedef union {
         uint32_t kind : 3;
         bool in_allocator : 1; /* the frame is that of a hooked function */
         int16_t fp_offset;
-        int16_t pc_offset : 11;
+        int16_t pc_offset : 10;
+        bool loses_sp : 1; /* the caller's may be higher, so only its frame pointer leads on */
         bool cfa_from_fp : 1, cfa_is_stored : 1, pc_in_link : 1, fp_is_stored : 1, fp_from_fp : 1;
     };
     uint64_t word;

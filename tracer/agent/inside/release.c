@@ -34,26 +34,6 @@ void release_note_mapping(Extent range, bool is_anonymous)
         STORE(state->young_peak, now);
 }
 
-/* Returns the bound, with this release in it. */
-static int64_t count_release(Extent range, bool unmaps, bool *is_anonymous)
-{
-    State *state = config.state;
-    int64_t bytes = (int64_t)(range.end - range.start);
-    Young *young = young_at(range.start);
-    bool is_known = young->start == range.start && young->pages == bytes >> 12;
-    *is_anonymous = is_known ? young->is_anonymous : *is_anonymous;
-    if (is_known && unmaps && young->generation == LOAD(state->generation)) {
-        state->young_released += bytes;
-        state->young_now -= bytes;
-    } else {
-        state->old_released += bytes;
-    }
-    if (is_known && unmaps)
-        young->start = 0;
-    int64_t peak = LOAD(state->young_peak), released = LOAD(state->young_released);
-    return LOAD(state->old_released) + (peak < released ? peak : released);
-}
-
 static void start_again(State *state)
 {
     STORE(state->old_released, 0);
@@ -75,8 +55,7 @@ static int64_t resident_bytes(Extent range, uint8_t *buffer)
     return (int64_t)(resident * config.page_bytes);
 }
 
-__attribute__((noinline)) static bool look(Extent range, bool is_anonymous, int64_t bound,
-                                           uint8_t *buffer)
+static bool look(int64_t leaving, int64_t bound, uint8_t *buffer)
 {
     State *state = config.state;
     const volatile Allowance *allowance = &config.allowance;
@@ -89,14 +68,7 @@ __attribute__((noinline)) static bool look(Extent range, bool is_anonymous, int6
     int64_t faulted = faults - LOAD(state->base_faults), page = (int64_t)config.page_bytes;
     int64_t growth =
         faulted * (hides_huge ? (int64_t)allowance->huge_bytes : page) - LOAD(state->credit);
-    int64_t bytes = (int64_t)(range.end - range.start);
-    /* Credit costs a call, and is of no use far below the peak. */
-    bool wants_credit = bytes >= LARGE_BYTES ||
-                        growth > allowance->headroom_bytes / 2 - allowance->unseen_bytes ||
-                        allowance->fall_bytes != INT64_MAX;
-    int64_t resident = is_anonymous && wants_credit ? resident_bytes(range, buffer) : -1;
-    int64_t leaving = resident < 0 ? bytes : resident;
-    int64_t fallen = state->fallen += (bound > bytes ? bound - bytes : 0) + leaving;
+    int64_t fallen = state->fallen += bound;
     bool is_allowed = faulted >= 0 && growth <= allowance->headroom_bytes &&
                       leaving < LARGE_BYTES &&
                       high - LOAD(state->base_high) <= allowance->unseen_bytes &&
@@ -107,13 +79,30 @@ __attribute__((noinline)) static bool look(Extent range, bool is_anonymous, int6
         STORE(state->credit, 0);
         STORE(state->fallen, 0);
     }
-    state->credit += resident > 0 && resident < LARGE_BYTES ? resident : 0;
     start_again(state);
     return is_allowed;
 }
 
 bool release_is_allowed(Extent range, bool is_anonymous, bool unmaps, uint8_t *buffer)
 {
-    int64_t bound = count_release(range, unmaps, &is_anonymous);
-    return bound <= config.allowance.unseen_bytes || look(range, is_anonymous, bound, buffer);
+    State *state = config.state;
+    int64_t bytes = (int64_t)(range.end - range.start), unseen = config.allowance.unseen_bytes;
+    Young *young = young_at(range.start);
+    bool is_known = young->start == range.start && young->pages == bytes >> 12;
+    bool is_young = is_known && unmaps && young->generation == LOAD(state->generation);
+    is_anonymous = is_known ? young->is_anonymous : is_anonymous;
+    if (is_known && unmaps)
+        young->start = 0;
+    /* A small young mapping costs nothing in the bound, so it is not worth a call. */
+    int64_t resident = is_anonymous && bytes > (is_young ? unseen / 2 : unseen / 8)
+                           ? resident_bytes(range, buffer)
+                           : -1;
+    int64_t leaving = resident < 0 ? bytes : resident;
+    *(is_young ? &state->young_released : &state->old_released) += leaving;
+    state->young_now -= is_young ? bytes : 0;
+    int64_t peak = LOAD(state->young_peak), released = LOAD(state->young_released);
+    int64_t bound = LOAD(state->old_released) + (peak < released ? peak : released);
+    bool is_allowed = bound <= unseen || look(leaving, bound, buffer);
+    state->credit += resident > 0 && resident < LARGE_BYTES ? resident : 0;
+    return is_allowed;
 }

@@ -94,6 +94,7 @@ void walk_stack(const Entry *entry, unsigned limit, uint64_t *addresses, Walk *w
     uint64_t spread = (uint64_t)walk->thread * 0x1550;
     unsigned count = 0;
     StepKind end = STEP_OUTERMOST;
+    bool lost_sp = false;
     for (; count < limit && (frame.pc &= ADDRESS_MASK); link = 0) {
         if (__builtin_expect(frame.pc == (uintptr_t)agent_landing, false) &&
             stack.end - frame.sp >= sizeof(Entry)) {
@@ -105,6 +106,9 @@ void walk_stack(const Entry *entry, unsigned limit, uint64_t *addresses, Walk *w
         StepRule rule =
             find_rule(&latest[(frame.sp + spread) / sizeof *latest % (1 << LATEST_BITS)],
                       rule_key(epoch, address));
+        if (lost_sp && rule.kind == STEP_TAKE && !rule.cfa_from_fp)
+            rule.kind = STEP_ASK;
+        lost_sp = rule.loses_sp;
         walk->is_nested |= rule.in_allocator && count;
         hash = hash_mix(hash, address);
         if (addresses)
