@@ -2,7 +2,7 @@ subdir('agent/inside')
 
 tracer_sources = files(
   'agent/agent.c', 'agent/allocators.c', 'agent/allowance.c', 'agent/hooks.c', 'agent/instance.c',
-  'agent/place.c', 'agent/records.c', 'agent/rules.c', 'agent/sandbox.c', 'agent/withdraw.c',
+  'agent/main_stack.c', 'agent/place.c', 'agent/records.c', 'agent/rules.c', 'agent/sandbox.c', 'agent/withdraw.c',
   'agent/stub_@0@.c'.format(host_machine.cpu_family()),
   'code/call_stacks.c', 'code/library.c', 'code/naming.c', 'code/process_code.c',
   'control/attach.c', 'control/clone.c', 'control/early_end.c',

@@ -51,6 +51,11 @@ Test(agent, a_peak_released_in_small_pieces_has_its_tree)
     check(BUILT("hot_spike"));
 }
 
+Test(agent, a_peak_includes_what_the_main_stack_had_grown)
+{
+    check(BUILT("grown_stack"));
+}
+
 Test(agent, calls_that_had_returned_survive_sigkill)
 {
     Result result = record(BUILT("hot_spike"), "kill");

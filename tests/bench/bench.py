@@ -33,7 +33,7 @@ TOOLS = {
     "--touch": f"{OURS} --touch",
     "perf record": "perf record -q -e page-faults -c 1 --call-graph dwarf -o perf.data",
     "--heap": f"{OURS} --heap",
-    "--heap-sample": f"{OURS} --heap-sample 512K",
+    "--heap-sample": f"{OURS} --heap-sample 32K",
     "heaptrack": "heaptrack -o heaptrack.out",
 }
 
@@ -202,7 +202,7 @@ def options(arguments: argparse.Namespace) -> None:
 
 def heap(arguments: argparse.Namespace) -> None:
     tools = ["--heap", "--heap-sample", "heaptrack"]
-    table(["malloc", "sqlite3", "cc1plus"], tools, arguments)
+    table(["malloc", "sqlite3", "cc1plus", "perl", "python3"], tools, arguments)
 
 
 def scale(arguments: argparse.Namespace) -> None:

@@ -4,6 +4,8 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#define OPTION (g_getenv("PAGETRACE_OPTIONS") ?: "--agent=yes")
+
 static int scaled(int count)
 {
     return count * (int)strtol(g_getenv("PAGETRACE_TEST_SCALE") ?: "1", NULL, 10);
@@ -16,26 +18,26 @@ static size_t count_in_report(const char *path)
 
 Test(load, threads)
 {
-    check("--stacks", fixture("crowd"), "threads", text_of("%d", scaled(200)));
+    check(OPTION, "--stacks", fixture("crowd"), "threads", text_of("%d", scaled(200)));
     assert_equal(count_in_report("processes.0.threads"), scaled(200) + 1);
 }
 
 Test(load, mappings)
 {
-    check(fixture("crowd"), "mappings", text_of("%d", scaled(6000)));
+    check(OPTION, fixture("crowd"), "mappings", text_of("%d", scaled(6000)));
 }
 
 Test(load, short_processes)
 {
-    check(fixture("crowd"), "processes", text_of("%d", scaled(1000)));
+    check(OPTION, fixture("crowd"), "processes", text_of("%d", scaled(1000)));
     assert_equal(count_in_report("processes"), scaled(1000) + 1);
     cr_assert(strlen(scratch_read("p.json")) < 20 * MIB);
 }
 
 Test(load, more_processes_than_descriptors)
 {
-    check_expectations(output_of(run(fixture("launcher"), "few-fds", RECORD, fixture("crowd"),
-                                     "siblings", text_of("%d", scaled(50)))));
+    check_expectations(output_of(run(fixture("launcher"), "few-fds", RECORD, OPTION,
+                                     fixture("crowd"), "siblings", text_of("%d", scaled(50)))));
     assert_equal(count_in_report("processes"), scaled(50) + 1);
     assert_lacks(report("--view", "tree"), "could not be read");
 }
@@ -55,8 +57,8 @@ Test(load, sigkill_at_random_moments)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     output_of(record("true"));
     for (int i = 0; i < scaled(scaled(10)); i++) {
-        Child storm =
-            child_start(RECORD, "--stacks", "--save-every", "3ms", fixture("crowd"), "storm", "2");
+        Child storm = child_start(RECORD, OPTION, "--stacks", "--save-every", "3ms",
+                                  fixture("crowd"), "storm", "2");
         if (i % 4)
             child_line(storm.out);
         g_usleep(g_rand_int_range(random, 0, 8000)); /* the random moment */

@@ -59,6 +59,10 @@ typedef struct Agent {
     unsigned next_stack;
     bool knows_generated_code;
 
+    /* main_stack.c */
+    uint64_t stack_top, kernel_peak_bytes;
+    Mapping stack_growth;
+
     /* records.c */
     GArray *pending; /* words */
     unsigned applied_words, round, described;

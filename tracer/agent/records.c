@@ -1,6 +1,7 @@
 #include "tracer/agent/records.h"
 
 #include "base/units.h"
+#include "tracer/agent/main_stack.h"
 #include "tracer/kernel/filter.h"
 #include "tracer/model/backing.h"
 #include "tracer/model/in_flight.h"
@@ -84,6 +85,8 @@ bool records_fetch(Agent *agent)
     if (append_words(agent, (uintptr_t)(config->ring + at), first))
         append_words(agent, (uintptr_t)config->ring, words - first);
     config->tail += words;
+    if (agent->has_call_hooks)
+        main_stack_look(agent);
     agent_write_config(agent);
     return state.lock;
 }
@@ -183,6 +186,7 @@ static void begin_call(Agent *agent, const Record *record, Task *thread)
     enum { SITE = 7, FILE_KEY, STACK_POINTER };
     Ghost *ghost = &agent->ghosts[record->slot % SLOT_COUNT];
     end_ghost(ghost);
+    main_stack_check_peak(agent);
     ghost->task.tracee = agent->space->owner;
     Call *call = &ghost->call;
     *call = (Call){.id = call_identify(arch_conventions[0].audit_arch, record->at[0]),
