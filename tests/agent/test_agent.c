@@ -219,3 +219,36 @@ Test(agent, a_running_process_gets_heap_figures_and_runs_on)
     child_ask(&service, 'a');
     output_of(child_finish(&service));
 }
+
+#define PROGRAM(name) (SOURCE_DIR "/tests/bench/programs/" name)
+
+static void assert_undisturbed(const char *program, const char *argument)
+{
+    const char *native = output_of(run(program, argument));
+    cr_assert_str_eq(output_of(record("--agent=eager", "--heap", program, argument)), native);
+}
+
+Test(agent, sanitized_programs_run_as_they_would)
+{
+    skip_without("gcc");
+    g_setenv("LSAN_OPTIONS", "detect_leaks=0", true);
+    scratch_write(
+        "p.c",
+        "#include <stdio.h>\n#include <stdlib.h>\n"
+        "int main() { for (int i = 0; i < 200; i++) free(malloc(1 << 20)); puts(\"ok\"); }\n");
+    output_of(run("gcc", "-fsanitize=address", "-o", "program", "p.c"));
+    cr_assert_str_eq(output_of(record("--agent=eager", "./program")), "ok\n");
+    assert_undisturbed("./program", "");
+}
+
+Test(agent, a_jvm_runs_as_it_would)
+{
+    skip_without("java");
+    assert_undisturbed("java", PROGRAM("Maps.java"));
+}
+
+Test(agent, go_runs_as_it_would)
+{
+    skip_without("go");
+    assert_undisturbed("go", "version");
+}

@@ -167,7 +167,7 @@ static bool search_table(Search *search, const ElfFile *file, const char *table_
     g_autoptr(Elf) elf = section ? elf_file_new_handle(file) : NULL;
     Elf_Scn *table = elf ? elf_getscn(elf, section - (const Section *)file->sections->data) : NULL;
     GElf_Shdr header;
-    if (!gelf_getshdr(table, &header) || header.sh_link >= file->sections->len)
+    if (!table || !gelf_getshdr(table, &header) || header.sh_link >= file->sections->len)
         return false;
     Bytes names = g_array_index(file->sections, Section, header.sh_link).bytes;
     Elf_Data *data = names.size && !names.data[names.size - 1] ? elf_getdata(table, NULL) : NULL;

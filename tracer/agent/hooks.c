@@ -226,10 +226,8 @@ void hooks_place(Placing *placing)
         hook_site(placing, g_array_index(agent->hot_sites, HotSite, i));
     g_array_set_size(agent->hot_sites, 0);
     place_patches(agent, placing->task, first);
-    if (agent->has_allocator && !space->model->agents->has_figures) {
-        space->model->agents->has_figures = true;
-        space->model->recorder->facts->unavailable[METRIC_HEAP] = NULL;
-    }
+    if (agent->has_allocator)
+        agent_note_figures(space->model);
 }
 
 static gboolean is_within(void *address, G_GNUC_UNUSED void *value, void *range)

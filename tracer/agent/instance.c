@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 enum { ABSENCES_MAX = 3 };
+#define PARTIAL "The heap figures are partial: %s."
 
 bool agent_read(Agent *agent, uint64_t address, void *buffer, size_t size)
 {
@@ -47,10 +48,17 @@ void agent_note_blind_spot(Agent *agent, const char *reason)
     if (!model->agents->has_figures && !facts->heap_partial)
         facts->unavailable[METRIC_HEAP] = profile_intern(facts, text);
     facts->heap_partial = facts->heap_partial ?: profile_intern(facts, text);
-    unsigned notes = facts->notes->len;
-    if (model->agents->absences < ABSENCES_MAX)
-        profile_add_note(facts, "The heap figures are partial: %s.", text);
-    model->agents->absences += facts->notes->len - notes;
+    if (model->agents->has_figures && model->agents->absences++ < ABSENCES_MAX)
+        profile_add_note(facts, PARTIAL, text);
+}
+
+void agent_note_figures(Model *model)
+{
+    Profile *facts = model->recorder->facts;
+    if (!model->agents->has_figures && facts->heap_partial)
+        profile_add_note(facts, PARTIAL, facts->heap_partial);
+    model->agents->has_figures = true;
+    facts->unavailable[METRIC_HEAP] = NULL;
 }
 
 void agent_silence(Agent *agent, const char *reason)

@@ -89,6 +89,8 @@ void agent_write_config(Agent *agent);
 void agent_renew_seed(Agent *agent);
 /* Says that blocks of this address space go unseen. `reason` is a literal that follows its name. */
 void agent_note_blind_spot(Agent *agent, const char *reason);
+/* Some process's blocks are seen, so `heap` is available. */
+void agent_note_figures(Model *model);
 /* It records nothing more. Its code and patches stay. */
 void agent_silence(Agent *agent, const char *reason);
 

@@ -91,7 +91,7 @@ bool stub_for_call(Stub *stub, Bytes before, uint64_t end, unsigned number)
 {
     const uint8_t load[JUMP_BYTES] = {0xb8, number};
     for (unsigned size = JUMP_BYTES; size < SITE_BYTES_MAX && size + 3 <= before.size; size++) {
-        Bytes moved = bytes_slice(before, before.size - 2 - size, size);
+        Bytes moved = {before.data + before.size - 2 - size, size};
         bool is_of_r8 = (moved.data[-1] & 0xf1) == 0x41;
         if (memcmp(moved.data, load, sizeof load) != 0 || is_of_r8 || !leads_straight_to_end(moved))
             continue;

@@ -188,8 +188,8 @@ typedef struct {
     bool is_anonymous;
 } Young;
 
-typedef struct State {
-    uint64_t magic; /* anything else keeps the agent quiet */
+typedef struct State { // NOLINT(*.Padding): the writers' lines are kept apart from the reader's
+    uint64_t magic;    /* anything else keeps the agent quiet */
     _Atomic uint64_t lock, head;
     /* A thread that is making a call, or a long record, holds a slot and its buffer. */
     _Alignas(64) _Atomic uint64_t slots[SLOT_COUNT];

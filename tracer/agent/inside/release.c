@@ -27,7 +27,8 @@ static Young *young_at(uint64_t start)
 void release_note_mapping(Extent range, bool is_anonymous)
 {
     State *state = config.state;
-    int64_t bytes = (int64_t)(range.end - range.start), now = state->young_now += bytes;
+    int64_t bytes = (int64_t)(range.end - range.start);
+    int64_t now = atomic_fetch_add(&state->young_now, bytes) + bytes;
     *young_at(range.start) =
         (Young){range.start, bytes >> 12, LOAD(state->generation), is_anonymous};
     if (now > LOAD(state->young_peak))
@@ -68,7 +69,7 @@ static bool look(int64_t leaving, int64_t bound, uint8_t *buffer)
     int64_t faulted = faults - LOAD(state->base_faults), page = (int64_t)config.page_bytes;
     int64_t growth =
         faulted * (hides_huge ? (int64_t)allowance->huge_bytes : page) - LOAD(state->credit);
-    int64_t fallen = state->fallen += bound;
+    int64_t fallen = atomic_fetch_add(&state->fallen, bound) + bound;
     bool is_allowed = faulted >= 0 && growth <= allowance->headroom_bytes &&
                       leaving < LARGE_BYTES &&
                       high - LOAD(state->base_high) <= allowance->unseen_bytes &&
