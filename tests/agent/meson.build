@@ -1,5 +1,5 @@
-foreach name : ['family', 'grown_stack', 'hot_spike', 'in_the_way', 'interfaces', 'seeded',
-                'service']
+foreach name : ['family', 'forks_meanwhile', 'grown_stack', 'hot_spike', 'in_the_way',
+                'interfaces', 'seeded', 'service']
   executable(name, 'fixtures' / name + '.c', c_args: fixture_args + ['-fno-builtin'],
     link_args: '-Wl,-z,now', include_directories: root, dependencies: dependency('threads'),
     override_options: ['b_sanitize=none'])

@@ -91,6 +91,26 @@ Test(agent, a_filter_that_refuses_its_looks_costs_no_block)
     survive_recorded("filter_looks");
 }
 
+Test(agent, a_filter_that_would_refuse_its_marker_costs_no_block)
+{
+    survive_recorded("filter_descriptors");
+}
+
+Test(agent, syscall_user_dispatch_is_noted)
+{
+    survive_noted("user_dispatch", "refuses the agent's calls");
+}
+
+Test(agent, no_patch_lands_inside_an_instruction)
+{
+    survive_recorded("lookalike_sites");
+}
+
+Test(agent, children_forked_while_it_is_placed_run_on)
+{
+    cr_assert_str_eq(output_of(record(BUILT("forks_meanwhile"))), "ok\n");
+}
+
 Test(agent, a_filter_that_refuses_its_questions_is_noted)
 {
     survive_noted("filter_futex", "seccomp filter");

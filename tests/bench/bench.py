@@ -57,11 +57,15 @@ WORK = {
     "pairs-4KiB": f"{MAPPER} pairs-4k 50000",
     "pairs-256KiB": f"{MAPPER} pairs-256k 50000",
     "musl-threads": "./mapper-musl blocks 50000",
-    # Nothing was tuned to these.
     "perl": "perl -e 'my %h; $h{$_ * 7919} = [$_] for 1 .. 1000000'",
     "sort": "sort -R -o sorted.txt words.txt",
     "clang": f"clang++ -O1 -c -o templates.o {PROGRAMS}/templates.cc",
     "git": f"git -C {ROOT} --no-pager log -p --find-copies-harder -60",
+    "awk": "awk '{ seen[$1 $2] = $0; seen[$2 $3] = $0; seen[$3 $1] = $0 }' words.txt",
+    "jq": "jq -R -s 'split(\"\\n\") | map(split(\" \")) | group_by(.[0]) | length' words.txt",
+    "objdump": "objdump -d /bin/bash",
+    "gofmt": "sh -c 'gofmt -l $(go env GOROOT)/src/net/'",
+    "grep": "grep -rc mmap /usr/include",
 }
 # heaptrack does not follow children, so the compiler proper stands in for g++.
 HEAP_WORK = {

@@ -18,6 +18,7 @@
 /* Each is asked for its records at every stop. */
 enum { CALL_TAKERS_MAX = 32, FREEZE_TRIES = 1000, SMALL_COMMIT_WEIGHT = 32 };
 enum { SLICE_RECORDS = 256, PENDING_WORDS_MAX = 1 << 19 };
+#define FORKED_TOO_EARLY "was forked while the agent was being placed"
 #define HIDDEN_HEAP_BYTES (8 * MIB)
 
 static Agent *agent_of(const Task *task)
@@ -51,12 +52,21 @@ static void on_load(AddressSpace *space)
     create(space, NULL);
 }
 
-/* What the copy of the ring holds is the parent's. */
+/* What the copy of the ring holds is the parent's. The kernel made the copy some time ago, perhaps
+ * while another thread was being given the agent or a patch. */
 static void on_fork(Task *parent, Task *child)
 {
     Agent *agent = create(task_space(child), agent_of(parent));
     if (!agent_is_placed(agent))
         return;
+    uint64_t magic = 0;
+    bool is_readable = agent_read(agent, (uintptr_t)agent->config.state, &magic, sizeof magic);
+    if (magic != AGENT_MAGIC) {
+        agent->region = (Range){0};
+        g_array_set_size(agent->patches, 0);
+        agent_silence(agent, is_readable ? FORKED_TOO_EARLY : "cannot be read by pagetrace");
+        return;
+    }
     for (unsigned i = 0; i < STACK_COUNT; i++)
         agent->threads[i] = agent->threads[i] == parent ? child : NULL;
     State state = {.magic = AGENT_MAGIC, .head = agent->config.tail, .base_faults = INT64_MAX};
@@ -67,6 +77,10 @@ static void on_fork(Task *parent, Task *child)
     g_queue_push_tail_link(&agent->space->model->agents->placed, &agent->link);
     if (!agent_write(agent, (uintptr_t)agent->config.state, &state, offsetof(State, young)))
         agent_silence(agent, "cannot be read by pagetrace");
+    if (!agent->is_declined && !place_is_whole(agent)) {
+        agent->is_pinned = true;
+        agent_silence(agent, FORKED_TOO_EARLY);
+    }
     agent_update(child);
 }
 

@@ -194,7 +194,7 @@ static void judge(Search *search, const Module *module, bool has_symbols)
     found->may_inline_allocator =
         !search->has_prefixed &&
         (search->has_new || (!search->has_rust_default && !search->is_standard_library &&
-                             mentions(module, "/rustc/")));
+                             mentions(module, "RUST_BACKTRACE")));
     bool trusts_unwinder = has_symbols || search->has_prefixed || search->is_standard_library;
     for (unsigned i = search->targets->len; !trusts_unwinder && i-- > 0;) {
         if (g_array_index(search->targets, Target, i).throws)

@@ -83,7 +83,7 @@ static void hook_site(Placing *placing, HotSite site)
         elf_file_section(module->file, ".go.buildinfo"))
         return;
     Bytes before = {0};
-    for (unsigned size = 36; !before.size && size >= 8; size -= 4) /* another patch may lie near */
+    for (unsigned size = 64; !before.size && size >= 8; size -= 4) /* another patch may lie near */
         before = pristine_code(agent, (Range){site.end - size, site.end});
     Stub stub;
     if (!bytes_equal(bytes_from(before, before.size - stub_system_call.size), stub_system_call) ||

@@ -21,7 +21,8 @@ void agent_write_config(Agent *agent)
 {
     const uint64_t *wanted = (uint64_t *)&agent->config, *written = (uint64_t *)&agent->written;
     size_t first = 0, end = sizeof(Config) / sizeof *wanted;
-    if (!agent_is_placed(agent) || memcmp(wanted, written, sizeof(Config)) == 0)
+    if (!agent_is_placed(agent) || agent->space->state == SPACE_EXECING ||
+        memcmp(wanted, written, sizeof(Config)) == 0)
         return;
     while (wanted[first] == written[first])
         first++;

@@ -286,6 +286,14 @@ static bool crosses_lines(const Patch *patch)
     return patch->address % CACHE_LINE_BYTES + patch->size > CACHE_LINE_BYTES;
 }
 
+/* It may wait for a page in the middle of a function's first instructions. */
+static uint64_t sleeper_pc(const ProcDir *dir)
+{
+    g_autofree char *call = proc_dir_read(dir, "syscall", NULL);
+    const char *last = call ? strrchr(call, ' ') : NULL;
+    return last ? g_ascii_strtoull(last, NULL, 16) : 0;
+}
+
 /* Where the other threads are; NULL if one could not be stopped. One that sleeps in the kernel is
  * spared the wake-up where the patch is a single store. */
 static GArray *pause_others(Agent *agent, const Task *stopped, bool even_asleep)
@@ -302,6 +310,8 @@ static GArray *pause_others(Agent *agent, const Task *stopped, bool even_asleep)
                 return NULL;
             if (pause == PAUSE_STOPPED)
                 g_array_append_vals(places, &(uint64_t){cpu_registers(&cpu).pc}, 1);
+            else if (task != stopped)
+                g_array_append_vals(places, &(uint64_t){sleeper_pc(&dir)}, 1);
         }
     }
     return g_steal_pointer(&places);
@@ -346,6 +356,23 @@ bool place_patches(Agent *agent, const Task *stopped, unsigned first)
             g_array_remove_index(agent->patches, i);
     }
     return agent->patches->len == count;
+}
+
+bool place_is_whole(Agent *agent)
+{
+    uint64_t word = 0;
+    for (unsigned i = 1; i < agent->islands->len; i++) {
+        if (!agent_read(agent, g_array_index(agent->islands, Island, i).range.start, &word, 1))
+            return false;
+    }
+    for (unsigned i = 0; !agent->needs_patches_again && i < agent->patches->len; i++) {
+        const Patch *patch = &g_array_index(agent->patches, Patch, i);
+        if (!agent_read(agent, patch->address, &word, patch->size) ||
+            memcmp(&word, patch->patched, patch->size) != 0)
+            return false;
+    }
+    return !agent->custom_hook ||
+           (agent_read(agent, agent->custom_hook, &word, sizeof word) && word);
 }
 
 void place_remove_patches(Agent *agent, const Task *stopped)

@@ -31,3 +31,5 @@ void place_close_gate(Agent *agent, int32_t gate);
 
 /* How much address space it takes. */
 uint64_t place_size_bytes(const Model *model);
+/* Whether the process has every island, stub and patch that is listed. */
+bool place_is_whole(Agent *agent);

@@ -1,7 +1,7 @@
 #include "symbols/unwind/x86_decode.h"
 #include "tracer/agent/stub.h"
 
-enum { JUMP_BYTES = 5, SITE_BYTES_MAX = 32 };
+enum { JUMP_BYTES = 5, SITE_BYTES_MAX = 32, INSTRUCTION_BYTES_MAX = 15 };
 enum { JUMP = 0xe9, IF_ABOVE_OR_EQUAL = 3, IF_ZERO = 4, IF_NOT_ZERO = 5, IF_BELOW_OR_EQUAL = 6 };
 
 const Arch *const stub_arch = &arch_x86_64;
@@ -85,6 +85,26 @@ static bool leads_straight_to_end(Bytes code)
     return true;
 }
 
+/* One of the first 15 bytes of `code` starts an instruction. So `offset` does too, if every reading
+ * from there that arrives at the closing system call passes through it. */
+static bool starts_instruction(Bytes code, size_t offset)
+{
+    size_t end = code.size - stub_system_call.size;
+    bool is_reached = false;
+    for (size_t start = 0; offset >= INSTRUCTION_BYTES_MAX && start < INSTRUCTION_BYTES_MAX;
+         start++) {
+        size_t at = start;
+        while (at < end && at != offset) {
+            X86Instruction next = x86_decode(bytes_from(code, at));
+            at += next.is_decoded ? next.length : code.size;
+        }
+        if (at == end)
+            return false;
+        is_reached |= at == offset;
+    }
+    return is_reached;
+}
+
 /* Only the instruction that loads the call's number is replaced. It is as long as a jump, so no
  * thread can be inside it and nothing can jump into it. */
 bool stub_for_call(Stub *stub, Bytes before, uint64_t end, unsigned number)
@@ -92,8 +112,8 @@ bool stub_for_call(Stub *stub, Bytes before, uint64_t end, unsigned number)
     const uint8_t load[JUMP_BYTES] = {0xb8, number};
     for (unsigned size = JUMP_BYTES; size < SITE_BYTES_MAX && size + 3 <= before.size; size++) {
         Bytes moved = {before.data + before.size - 2 - size, size};
-        bool is_of_r8 = (moved.data[-1] & 0xf1) == 0x41;
-        if (memcmp(moved.data, load, sizeof load) != 0 || is_of_r8 || !leads_straight_to_end(moved))
+        if (memcmp(moved.data, load, sizeof load) != 0 || !leads_straight_to_end(moved) ||
+            !starts_instruction(before, moved.data - before.data))
             continue;
         set_patch(stub, moved.data, end - 2 - size, stub_here(stub));
         g_byte_array_append(stub->code, moved.data, size);

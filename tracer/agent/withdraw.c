@@ -2,6 +2,7 @@
 
 #include "tracer/agent/records.h"
 #include "tracer/agent/sandbox.h"
+#include "tracer/kernel/filter.h"
 #include "tracer/model/unwind.h"
 
 #include <linux/capability.h>
@@ -67,7 +68,7 @@ static bool may_be_inside(Task *task)
     return backtrace.has_hidden || backtrace.cut_short;
 }
 
-/* Its memory goes too if no thread can be inside it. */
+/* If a thread can be inside it, it only falls silent: an exception may yet have to pass it. */
 static void withdraw(Placing *placing, const char *reason)
 {
     Agent *agent = placing->agent;
@@ -76,9 +77,11 @@ static void withdraw(Placing *placing, const char *reason)
     agent_silence(agent, reason);
     if (!agent_is_placed(agent))
         return;
+    if (agent->is_pinned || placing->task->tracee->bars & BARS_PLACING ||
+        may_be_inside(placing->task))
+        return;
     place_remove_patches(agent, placing->task);
-    if (!agent->is_pinned && !agent->patches->len &&
-        !(placing->task->tracee->bars & BARS_PLACING) && !may_be_inside(placing->task))
+    if (!agent->patches->len)
         place_unmap(placing);
 }
 
@@ -117,7 +120,8 @@ static void before_locking(Placing *placing)
         withdraw(placing, "locks its memory under too low a limit");
 }
 
-/* The agent reads the processor's counter, which PR_SET_TSC can make fault. */
+/* The agent reads the processor's counter, which PR_SET_TSC can make fault. Syscall user dispatch
+ * refuses calls by their address, and the agent's is never among those allowed. */
 void withdraw_before_call(Placing *placing, const Call *call)
 {
     const uint64_t *given = call->arguments;
@@ -127,7 +131,8 @@ void withdraw_before_call(Placing *placing, const Call *call)
         (is_prctl && (uint32_t)given[0] == PR_SET_SECCOMP && given[1] == SECCOMP_MODE_FILTER))
         before_filter(placing,
                       call->word_bytes == 8 ? sandbox_judge_new(placing->task, given[2]) : all);
-    else if (is_prctl && (uint32_t)given[0] == PR_SET_TSC)
+    else if (is_prctl &&
+             ((uint32_t)given[0] == PR_SET_TSC || (uint32_t)given[0] == PRCTL_SET_DISPATCH))
         before_filter(placing, all);
     else if (call->id == CALL_SETRLIMIT)
         before_limit(placing, given[0], given[1]);

@@ -143,8 +143,9 @@ static void emit_rule(GArray *program, CallId id, FilterOptions options)
     } else if (id == CALL_OPENAT) {
         EMIT(program, LOAD(args[2]), JUMP(BPF_JSET, O_TRUNC, 0, 1), STOP, PASS);
     } else if (id == CALL_PRCTL) {
-        EMIT(program, LOAD(args[0]), JUMP(BPF_JEQ, PR_SET_SECCOMP, 2, 0),
-             JUMP(BPF_JEQ, PR_SET_TSC, 1, 0), JUMP(BPF_JEQ, PRCTL_SET_VMA, 0, 1), STOP, PASS);
+        EMIT(program, LOAD(args[0]), JUMP(BPF_JEQ, PR_SET_SECCOMP, 3, 0),
+             JUMP(BPF_JEQ, PRCTL_SET_DISPATCH, 2, 0), JUMP(BPF_JEQ, PR_SET_TSC, 1, 0),
+             JUMP(BPF_JEQ, PRCTL_SET_VMA, 0, 1), STOP, PASS);
     } else if (id >= CALL_FORK || (id == CALL_SIGALTSTACK && !options.stacks)) {
         EMIT(program, PASS);
     } else {

@@ -11,6 +11,7 @@
 /* Missing from older headers. */
 enum { ADVICE_DONTNEED_LOCKED = 24, ADVICE_GUARD_INSTALL = 102 };
 #define PRCTL_SET_VMA 0x53564d41
+#define PRCTL_SET_DISPATCH 59 /* PR_SET_SYSCALL_USER_DISPATCH */
 
 typedef struct {
     bool exact_commits, stacks;
