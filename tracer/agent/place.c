@@ -310,7 +310,7 @@ static GArray *pause_others(Agent *agent, const Task *stopped, bool even_asleep)
                 return NULL;
             if (pause == PAUSE_STOPPED)
                 g_array_append_vals(places, &(uint64_t){cpu_registers(&cpu).pc}, 1);
-            else if (task != stopped)
+            else if (task != stopped && agent->has_allocator)
                 g_array_append_vals(places, &(uint64_t){sleeper_pc(&dir)}, 1);
         }
     }
