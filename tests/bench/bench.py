@@ -62,7 +62,7 @@ WORK = {
     "clang": f"clang++ -O1 -c -o templates.o {PROGRAMS}/templates.cc",
     "git": f"git -C {ROOT} --no-pager log -p --find-copies-harder -60",
     "awk": "awk '{ seen[$1 $2] = $0; seen[$2 $3] = $0; seen[$3 $1] = $0 }' words.txt",
-    "jq": "jq -R -s 'split(\"\\n\") | map(split(\" \")) | group_by(.[0]) | length' words.txt",
+    "jq": 'jq -R -s \'split("\\n") | map(split(" ")) | group_by(.[0]) | length\' words.txt',
     "objdump": "objdump -d /bin/bash",
     "gofmt": "sh -c 'gofmt -l $(go env GOROOT)/src/net/'",
     "grep": "grep -rc mmap /usr/include",
