@@ -85,11 +85,13 @@ static void enter_change(AddressSpace *space, Metric metric, const Counters *cou
     estimate_set(space, metric, bytes);
 }
 
+/* The faults are read after the counters, so they may include pages that those show next time. */
 static void enter_unshared(Residency *residency, const Counters *counters, int64_t faulted)
 {
     int64_t change = (int64_t)(counters->private_bytes - residency->counters.private_bytes);
-    int64_t bytes =
-        (int64_t)residency->unshared_bytes + (change < 0 ? change + faulted : MAX(change, faulted));
+    int64_t grown = MAX(change - residency->early_bytes, faulted);
+    int64_t bytes = (int64_t)residency->unshared_bytes + (change < 0 ? change + faulted : grown);
+    residency->early_bytes = MAX(faulted - MAX(change - residency->early_bytes, 0), 0);
     residency->unshared_bytes = CLAMP(bytes, 0, (int64_t)counters->private_bytes);
 }
 

@@ -16,6 +16,7 @@ typedef struct Residency {
     /* For a relative whose pages cannot be seen: the anonymous bytes that it has to itself, and
      * those that it will have again when its children are gone. */
     uint64_t unshared_bytes, lent_bytes;
+    int64_t early_bytes; /* by which the faults last ran ahead of the counters */
     unsigned borrowers;
     int lender_pid;
 } Residency;
