@@ -205,10 +205,20 @@ static void begin_call(Agent *agent, const Record *record, Task *thread)
         model_notify(agent->space->model, seen, thread, record->at[STACK_POINTER], 0);
 }
 
+/* No address space is that large, so only a damaged record says that such a call succeeded. */
+static bool is_impossible(const Call *call, uint64_t result)
+{
+    enum { ADDRESS_BITS = 57 };
+    uint64_t length = call->id == CALL_BRK ? 0 : call->arguments[1];
+    uint64_t new_length = call->id == CALL_MREMAP ? call->arguments[2] : 0;
+    return (result | length | new_length) >> ADDRESS_BITS;
+}
+
 static void end_call(Agent *agent, const Record *record)
 {
     Ghost *ghost = &agent->ghosts[record->slot % SLOT_COUNT];
-    bool failed = record->at[0] >= (uint64_t)GATE_CLOSED;
+    bool failed =
+        record->at[0] >= (uint64_t)GATE_CLOSED || is_impossible(&ghost->call, record->at[0]);
     if (ghost->is_open && ghost->task.call.awaits_result)
         call_exit(&ghost->task, &ghost->call, record->at[0], failed);
     agent->needs_reconciling |= failed && range_bytes(ghost->task.call.range);
