@@ -205,13 +205,14 @@ static void begin_call(Agent *agent, const Record *record, Task *thread)
         model_notify(agent->space->model, seen, thread, record->at[STACK_POINTER], 0);
 }
 
-/* No address space is that large, so only a damaged record says that such a call succeeded. */
+/* No address space is that large, and the agent takes no huge mapping: the record is damaged. */
 static bool is_impossible(const Call *call, uint64_t result)
 {
     enum { ADDRESS_BITS = 57 };
     uint64_t length = call->id == CALL_BRK ? 0 : call->arguments[1];
     uint64_t new_length = call->id == CALL_MREMAP ? call->arguments[2] : 0;
-    return (result | length | new_length) >> ADDRESS_BITS;
+    return (result | length | new_length) >> ADDRESS_BITS ||
+           (call->id == CALL_MMAP && call->arguments[3] & MAP_HUGETLB);
 }
 
 static void end_call(Agent *agent, const Record *record)
