@@ -7,6 +7,7 @@
 
 /* What a tracee's own seccomp filters or settings rule out. Children inherit it. */
 enum { BARS_CALLS = 1, BARS_PLACING = 2, BARS_ASKING = 4 };
+enum { BARS_ALL = BARS_CALLS | BARS_PLACING | BARS_ASKING };
 
 enum { PATCH_BYTES_MAX = 5 };
 typedef struct {

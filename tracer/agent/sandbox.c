@@ -10,7 +10,6 @@
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
-#define BARS_ALL (BARS_CALLS | BARS_PLACING | BARS_ASKING)
 #define ARGUMENT(index) (3U << (4 + 2 * (index)))
 enum { NUMBER_AND_ARCH = 3 };
 

@@ -126,14 +126,13 @@ void withdraw_before_call(Placing *placing, const Call *call)
 {
     const uint64_t *given = call->arguments;
     bool is_prctl = call->id == CALL_PRCTL;
-    unsigned all = BARS_CALLS | BARS_PLACING | BARS_ASKING;
     if ((call->id == CALL_SECCOMP && (uint32_t)given[0] == SECCOMP_SET_MODE_FILTER) ||
         (is_prctl && (uint32_t)given[0] == PR_SET_SECCOMP && given[1] == SECCOMP_MODE_FILTER))
-        before_filter(placing,
-                      call->word_bytes == 8 ? sandbox_judge_new(placing->task, given[2]) : all);
+        before_filter(placing, call->word_bytes == 8 ? sandbox_judge_new(placing->task, given[2])
+                                                     : BARS_ALL);
     else if (is_prctl &&
              ((uint32_t)given[0] == PR_SET_TSC || (uint32_t)given[0] == PRCTL_SET_DISPATCH))
-        before_filter(placing, all);
+        before_filter(placing, BARS_ALL);
     else if (call->id == CALL_SETRLIMIT)
         before_limit(placing, given[0], given[1]);
     else if (call->id == CALL_PRLIMIT &&
